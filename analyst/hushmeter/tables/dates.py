@@ -36,6 +36,7 @@ _FORMS = [
         r"(?P<name>[a-z]{3,9})\.? (?P<day>\d\d?),? " + _YEAR,
     )
 ]
+_HALF_HOUR_ZONES_WEST = {timedelta(hours=hours) for hours in (2.5, 3.5, 4.5, 9.5)}
 
 _Fields = dict[str, str]
 
@@ -116,7 +117,12 @@ def _offset(fields: _Fields) -> timezone | None:
     if not (fields["sign"] or fields["utc"]):
         return None
     size = timedelta(hours=int(fields["hours"] or 0), minutes=int(fields["minutes"] or 0))
-    return timezone(-size if fields["sign"] == "-" else size)
+    is_west = fields["sign"] == "-"
+    # Offsets that no zone has come from periods, such as 00:00-00:30.
+    odd_minutes = is_west and size % timedelta(hours=1) and size not in _HALF_HOUR_ZONES_WEST
+    if odd_minutes or size > timedelta(hours=14):
+        raise ValueError
+    return timezone(-size if is_west else size)
 
 
 def _day_comes_first(column: TextColumn) -> bool:

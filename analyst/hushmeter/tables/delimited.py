@@ -74,10 +74,12 @@ def _possible_headers(top: list[str]) -> Iterator[_Header]:
         for separator in _SEPARATORS:
             reader = csv.reader(top[start:], delimiter=separator, skipinitialspace=True)
             try:
-                cells = _without_trailing_blanks(next(reader))
+                row = next(reader)
             except csv.Error:
                 continue
-            if cells:
+            # One cell too many is enough to refuse on; cleaning thousands would be slow.
+            beyond = "".join(row[MOST_COLUMNS:])
+            if cells := _without_trailing_blanks([*row[:MOST_COLUMNS], beyond]):
                 yield _Header(start + 1, start + reader.line_num, separator, cells)
 
 

@@ -14,6 +14,7 @@ _KEY_ROLES = {
     }.items()
     for alias in aliases.split()
 }
+_LONGEST_KEY_HEADER = 40
 _ENERGY = {"energy", "consumption", "consumed", "usage", "electricity", "import", "imported"}
 _EXPORT = {"export", "exported", "exports", "injection", "injected", "feedin"}
 _GENERIC = {"value", "values", "reading", "readings", "val", "measurement", "load"}
@@ -26,18 +27,19 @@ _NOT_ENERGY = re.compile(
 )
 # The k of "peakWh" is no prefix.
 _ENERGY_UNIT = re.compile(
-    r"(?P<prefix>kilo|mega|(?<!pea)k|m)?[ _-]?(?:watt[ _-]?hours?|w[ .*\u00b7-]?hr?s?)(?![a-z])",
+    r"(?P<prefix>kilo|mega|(?<!pea)k|m|(?<![a-z])g)?(?:(?<=kilo|mega)[ _-])?"
+    r"(?:watt[ _-]?hours?|whr?s?|(?<![a-jln-z])w[ .*\u00b7-]h)(?![a-z])",
     re.IGNORECASE,
 )
+_UNIT_OF_PREFIX = {"": "Wh", "k": "kWh", "kilo": "kWh", "m": "mWh", "mega": "MWh", "g": "GWh"}
 
 
 class Likeness(IntEnum):
     """How surely a header means the household's energy."""
 
     NONE = 0
-    GENERIC = 1  # value
-    QUALIFIED = 2  # solar_kwh
-    PLAIN = 3  # Energy (kWh/hh)
+    POSSIBLE = 1  # value, solar_kwh
+    PLAIN = 2  # Energy (kWh/hh)
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Meaning:
     name: str  # as a channel would be called, once its values are in kWh
     likeness: Likeness
     is_export: bool
-    unit: str | None  # Wh, kWh or MWh; mWh where the letter case leaves it in doubt
+    unit: str | None  # Wh, kWh, MWh or GWh; mWh where the letter case leaves it in doubt
 
 
 def slug(header: str) -> str:
@@ -57,8 +59,9 @@ def slug(header: str) -> str:
 
 def key_role(header: str) -> str | None:
     """Whether the column is the `meter`, the `cohort` or the `ts`."""
-    name = slug(header).replace("_", "")
-    return _KEY_ROLES.get(name) or ("ts" if _KEY_ROLES.get(_less_zone(name)) == "ts" else None)
+    if len(header) > _LONGEST_KEY_HEADER:
+        return None
+    return _KEY_ROLES.get(re.sub("(utc|gmt|local)$", "", slug(header).replace("_", "")))
 
 
 def says_utc(header: str) -> bool:
@@ -71,9 +74,7 @@ def energy_unit(text: str) -> str | None:
     if match is None:
         return None
     prefix = match["prefix"] or ""
-    if prefix == "M" or prefix.lower() == "mega":
-        return "MWh"
-    return prefix[:1].lower() + "Wh"
+    return "MWh" if prefix == "M" else _UNIT_OF_PREFIX[prefix.lower()]
 
 
 def meaning(header: str) -> Meaning:
@@ -83,14 +84,10 @@ def meaning(header: str) -> Meaning:
     if re.search("[%$\u00a3\u20ac]", header) or any(map(_NOT_ENERGY.fullmatch, words)):
         return Meaning(slug(header), Likeness.NONE, is_export=False, unit=None)
     if not (unit or words & (_ENERGY | _EXPORT)):
-        likeness = Likeness.GENERIC if words and words <= _GENERIC else Likeness.NONE
+        likeness = Likeness.POSSIBLE if words and words <= _GENERIC else Likeness.NONE
     elif words <= _ENERGY | _EXPORT | _GENERIC:
         likeness = Likeness.PLAIN
     else:
-        likeness = Likeness.QUALIFIED
+        likeness = Likeness.POSSIBLE
     name = slug(header if unit in (None, "kWh") else _ENERGY_UNIT.sub(" kwh ", header))
     return Meaning(name, likeness, bool(words & _EXPORT), unit)
-
-
-def _less_zone(name: str) -> str:
-    return re.sub("(utc|gmt|local)$", "", name)

@@ -10,7 +10,7 @@ from hushmeter.tables.sheet import Sheet, TextColumn
 from hushmeter_core.channels import Channel, default_channel
 from hushmeter_core.errors import InputError
 
-_POWER_OF_TEN_TO_KWH = {None: 0, "Wh": -3, "kWh": 0, "MWh": 3}
+_POWER_OF_TEN_TO_KWH = {None: 0, "Wh": -3, "kWh": 0, "MWh": 3, "GWh": 6}
 _ROW_NUMBER_HEADERS = {"", "unnamed_0", "index"}
 _UNIT_HEADERS = {"unit", "units", "uom"}
 
@@ -40,10 +40,12 @@ def find_layout(sheet: Sheet, declared: Sequence[Channel]) -> Layout:
     others = [each for each in columns if all(each is not key for key in (meter, cohort, time))]
     measured = [each for each in others if _is_measured(each, known)]
     if not measured:
-        raise sheet.header_problem("no column holds readings. Add one, such as kwh.")
+        raise sheet.header_problem(
+            "no column holds readings. Add one, such as kwh, with plain numbers such as 0.483."
+        )
 
     notes = [
-        f"Column {quoted(each.header)} holds no numbers and was left out."
+        f"Column {quoted(each.header)} holds no readings and was left out."
         for each in others
         if not _is_measured(each, known)
     ]
@@ -101,8 +103,13 @@ def _same_role(sheet: Sheet, first: TextColumn, second: TextColumn, role: str) -
 
 def _is_measured(column: TextColumn, known: dict[str, Channel]) -> bool:
     """A column that surely is a channel is never dropped: its bad cells must be reported."""
-    if slug(column.header) in known or meaning(column.header).likeness is Likeness.PLAIN:
+    said = meaning(column.header)
+    if slug(column.header) in known or said.likeness is Likeness.PLAIN:
         return True
+    if key_role(column.header):
+        return False
+    if said.unit:
+        return not all(map(is_missing, column.texts))
     return any(map(is_number, column.texts))
 
 

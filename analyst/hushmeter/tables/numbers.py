@@ -93,7 +93,7 @@ def parse_values(
             raise column.problem(
                 code,
                 f"{quoted(text)} in column {quoted(column.header)} is not a number. "
-                "Write one such as 0.483, or leave the cell empty.",
+                "Write one such as 0.483, leave the cell empty, or remove a column of text.",
             )
         value, was_rounded = _scaled(match, channel.decimals + power_of_ten)
         if channel.minimum <= value <= channel.maximum:

@@ -27,6 +27,7 @@ _OTHER_FORMATS = {
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 _SPREADSHEET_TEXT = re.compile(r'="(.*)"')
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\x1a"))
+_FULL_WIDTH_NUMERALS = {ord(plain) + 0xFEE0: plain for plain in "0123456789+-.,:/"}
 _SAVE_AS_CSV = "Save the readings as a plain CSV file in UTF-8."
 
 
@@ -60,7 +61,7 @@ def clean_cell(cell: str) -> str:
     if not cell.isascii():
         if _UNDECODED_BYTE.search(cell):
             cell = cell.encode("utf-8", "surrogateescape").decode("cp1252", "replace")
-        cell = unicodedata.normalize("NFC", cell)
+        cell = unicodedata.normalize("NFC", cell).translate(_FULL_WIDTH_NUMERALS)
     cell = cell.translate(_INVISIBLE).strip()
     if cell.startswith("=") and (literal := _SPREADSHEET_TEXT.fullmatch(cell)):
         return literal[1].strip()

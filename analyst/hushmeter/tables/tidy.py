@@ -16,7 +16,8 @@ from hushmeter_core.channels import Channel
 from hushmeter_core.errors import InputError
 from hushmeter_core.names import checked_name
 
-_SHORTENED_NUMBER = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d")
+# Such as 5.41449E+17 or #REF!, either of which would join different meters under one name.
+_SPOILT_BY_SPREADSHEET = re.compile(r"\d(?:[.,]\d+)?[eE]\+\d\d|#[A-Z/0]+[!?]|###+")
 # Narrower than for values: NA may well be a region.
 _NO_NAME = {"", "null", "nan", "n/a", "#n/a", "<na>", "\\n"}
 
@@ -68,10 +69,10 @@ def _name(kind: str, column: TextColumn, code: int) -> str:
     text = column.texts[code]
     if text.lower() in _NO_NAME:
         return ""
-    if _SHORTENED_NUMBER.fullmatch(text):
+    if _SPOILT_BY_SPREADSHEET.fullmatch(text):
         raise column.problem(
             code,
-            f"the {kind} {quoted(text)} is a long number whose digits a spreadsheet has dropped. "
+            f"the {kind} {quoted(text)} is what a spreadsheet has left of the real name. "
             "Export the file again with this column formatted as text.",
         )
     try:
