@@ -1,0 +1,121 @@
+# make host    build/host/meter, meter-lean and probe, under the repository's root
+# make test    the unit tests in both profiles, plain and sanitized, and the constant-time check
+# make lint    clang-format and cppcheck
+# make format  rewrite the sources with clang-format
+# make size    the library's flash and RAM on Cortex-M4 and Cortex-M0+ (needs arm-none-eabi-gcc)
+
+BUILD ?= ../build
+DEPS := ../.deps
+CFLAGS ?= -O2 -g
+CLANG_FORMAT ?= clang-format
+CROSS ?= arm-none-eabi-
+
+.PHONY: host test lint format size clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SUFFIXES:
+
+host: $(addprefix $(BUILD)/host/,meter meter-lean probe)
+
+LIBRARY := $(wildcard src/*.c)
+HOST_PORT := $(wildcard ports/host/host_*.c)
+HOST_METER := ports/host/main.c ports/host/input.c
+TESTS := $(wildcard tests/*.c)
+OUR_FILES := $(shell find config include ports src tests tools -name '*.[ch]')
+
+KECCAK := xkcp/lib/low/KeccakP-1600/plain-32bits-inplace
+THIRD_PARTY := $(KECCAK)/KeccakP-1600-inplace32BI.c xkcp/lib/high/Keccak/KeccakSponge.c \
+    $(addprefix mbedtls/library/,aes.c aesce.c aesni.c bignum.c bignum_core.c constant_time.c \
+                                 platform_util.c)
+DEP_INCLUDES := mbedtls/include mbedtls/library xkcp/lib/common xkcp/lib/high/Keccak \
+    xkcp/lib/low/common $(KECCAK) unity/src
+
+COMMON := -std=c99 -ffunction-sections -fdata-sections -MD -MP -Iinclude -Iconfig \
+    $(addprefix -isystem $(DEPS)/,$(DEP_INCLUDES)) \
+    -DMBEDTLS_CONFIG_FILE='"hushmeter_mbedtls.h"' -DUNITY_SUPPORT_64
+WARNINGS := -Wall -Wextra -Werror -Wpedantic -Wconversion -Wshadow -Wvla -Wstrict-prototypes \
+    -Wmissing-prototypes
+
+# A toolchain is a compiler and its flags. On a host, a slice is a whole encryption.
+TOOLCHAINS := host plain sanitized valgrind cortex-m4 cortex-m0plus
+ON_HOST = $(CC) $(CFLAGS) -D_DEFAULT_SOURCE -Iports/host
+ON_ARM = $(CROSS)gcc -O2 -mthumb -DNO_MISALIGNED_ACCESSES
+cc.host = $(ON_HOST) -DHM_LADDER_SLICE=161
+cc.plain = $(ON_HOST)
+cc.sanitized = $(ON_HOST) -fsanitize=address,undefined -fno-sanitize-recover=all
+cc.valgrind = $(ON_HOST) -gdwarf-4 -DHM_TEST_CONSTANT_TIME
+cc.cortex-m4 = $(ON_ARM) -mcpu=cortex-m4
+cc.cortex-m0plus = $(ON_ARM) -mcpu=cortex-m0plus
+profile.full := -DHM_LEAN=0
+profile.lean := -DHM_LEAN=1
+
+OBJ := $(BUILD)/firmware
+# $(call objects,TOOLCHAIN,PROFILE,SOURCES): those sources, the library, and what it stands on.
+objects = $(patsubst %.c,$(OBJ)/$1/$2/%.o,$3 $(LIBRARY)) \
+    $(patsubst %.c,$(OBJ)/$1/deps/%.o,$(THIRD_PARTY))
+link = mkdir -p $(@D) && $(cc.$1) -Wl,--gc-sections $(LDFLAGS) -o $@ $^
+
+$(DEPS)/mbedtls $(DEPS)/xkcp $(DEPS)/unity:
+	@../scripts/fetch-firmware-deps $(@F)
+FETCHED := $(DEPS)/mbedtls $(DEPS)/xkcp
+
+define toolchain_rules
+$(patsubst %.c,$(OBJ)/$1/deps/%.o,$(THIRD_PARTY)): | $(FETCHED)
+$(OBJ)/$1/deps/unity/src/unity.o: | $(DEPS)/unity
+# The source is no prerequisite, since it may not be fetched yet. The .d file names it later.
+$(OBJ)/$1/deps/%.o: Makefile
+	@mkdir -p $$(@D)
+	@$$(cc.$1) $$(COMMON) -fno-sanitize=undefined -c $(DEPS)/$$*.c -o $$@
+endef
+
+define profile_rules
+$(patsubst %.c,$(OBJ)/$1/$2/%.o,$(TESTS)): | $(DEPS)/unity
+$(OBJ)/$1/$2/%.o: %.c Makefile | $(FETCHED)
+	@mkdir -p $$(@D)
+	@$$(cc.$1) $$(COMMON) $$(WARNINGS) $(profile.$2) -c $$< -o $$@
+$(OBJ)/$1/$2/unit-tests: $(call objects,$1,$2,$(TESTS) ports/host/input.c) \
+        $(OBJ)/$1/deps/unity/src/unity.o
+	@$$(call link,$1)
+$(OBJ)/$1/$2/footprint.elf: $(call objects,$1,$2,tools/footprint.c)
+	@$$(call link,$1) -nostartfiles --specs=nano.specs -Wl,--entry=footprint
+endef
+
+$(foreach toolchain,$(TOOLCHAINS),$(eval $(call toolchain_rules,$(toolchain))) \
+    $(foreach profile,full lean,$(eval $(call profile_rules,$(toolchain),$(profile)))))
+
+$(BUILD)/host/meter: $(call objects,host,full,$(HOST_METER) $(HOST_PORT))
+$(BUILD)/host/meter-lean: $(call objects,host,lean,$(HOST_METER) $(HOST_PORT))
+$(BUILD)/host/probe: $(call objects,host,full,tools/probe.c $(HOST_PORT))
+$(addprefix $(BUILD)/host/,meter meter-lean probe):
+	@$(call link,host)
+	@echo "built $(abspath $@)"
+
+SUITES := plain/full plain/lean sanitized/full sanitized/lean
+.PHONY: $(SUITES:%=test/%) test/valgrind/full test/valgrind/lean
+test: $(SUITES:%=test/%) test/valgrind/full test/valgrind/lean
+
+# $(call report,COMMAND): all but the passes if it fails, and otherwise one line.
+report = if $1 >$<.log 2>&1; then echo "firmware $*: $$(grep ' Tests ' $<.log)"; \
+    else grep -v ':PASS$$' $<.log; exit 1; fi
+$(SUITES:%=test/%): test/%: $(OBJ)/%/unit-tests
+	@$(call report,$<)
+test/valgrind/full test/valgrind/lean: test/%: $(OBJ)/%/unit-tests
+	@$(call report,valgrind --quiet --error-exitcode=1 $<)
+
+lint:
+	$(CLANG_FORMAT) --dry-run --Werror $(OUR_FILES)
+	for lean in 0 1; do cppcheck --quiet --error-exitcode=1 --std=c99 --inline-suppr \
+	    --enable=warning,style,performance,portability -DHM_LEAN=$$lean -DMBEDTLS_HAVE_ASM \
+	    -Iinclude -Iports/host src ports tools || exit 1; done
+
+format:
+	$(CLANG_FORMAT) -i $(OUR_FILES)
+
+size: $(foreach cpu,cortex-m4 cortex-m0plus,$(OBJ)/$(cpu)/full/footprint.elf \
+        $(OBJ)/$(cpu)/lean/footprint.elf)
+	@$(CROSS)size $^
+
+clean:
+	rm -rf $(OBJ) $(BUILD)/host
+
+-include $(shell find $(OBJ) -name '*.d' 2>/dev/null)

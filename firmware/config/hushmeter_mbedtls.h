@@ -1,0 +1,17 @@
+/* MBEDTLS_CONFIG_FILE for the meter: the bignum core and AES-128 encryption. */
+#define MBEDTLS_BIGNUM_C
+#define MBEDTLS_AES_C
+#define MBEDTLS_AES_ONLY_128_BIT_KEY_LENGTH
+#define MBEDTLS_AES_ROM_TABLES
+#define MBEDTLS_AES_FEWER_TABLES
+#define MBEDTLS_BLOCK_CIPHER_NO_DECRYPT
+
+/* Not only for speed: without it, a Cortex-M0's multiplication time depends on the operands. */
+#define MBEDTLS_HAVE_ASM
+
+/* Hosts have caches, which would leak the indices of AES's tables. */
+#if defined(__x86_64__)
+#define MBEDTLS_AESNI_C
+#elif defined(__aarch64__)
+#define MBEDTLS_AESCE_C
+#endif

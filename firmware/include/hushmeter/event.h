@@ -1,0 +1,52 @@
+/* What the meter tells its application. Nothing here is secret. */
+#ifndef HUSHMETER_EVENT_H
+#define HUSHMETER_EVENT_H
+
+#include <stdint.h>
+
+#include "hushmeter/error.h"
+
+/* A receipt's status, numbered as on the wire. */
+enum hm_status {
+    HM_STATUS_STORED = 0,
+    HM_STATUS_COVERED = 1,
+    HM_STATUS_CONFLICT = 2,
+    HM_STATUS_RETIRED = 3,
+    HM_STATUS_UNKNOWN_SEED = 4,
+    HM_STATUS_STALE = 5,
+    HM_STATUS_DUPLICATE = 6,
+    HM_STATUS_INVALID = 7
+};
+
+enum hm_event_kind {
+    HM_EVENT_READY,             /* The first welcome since boot has come. */
+    HM_EVENT_ENROLLED,          /* seed_id */
+    HM_EVENT_ENROLMENT_REFUSED, /* seed_id, status */
+    HM_EVENT_STORED,            /* seed_id, slot */
+    HM_EVENT_REFUSED,           /* seed_id, slot, status */
+    HM_EVENT_OUT_OF_RANGE,      /* slot, channel */
+    HM_EVENT_TIME_REFUSED,      /* The gateway's clock has jumped without the operator's word. */
+    HM_EVENT_LINK_DOWN          /* cause. The meter reconnects by itself. */
+};
+
+struct hm_event {
+    enum hm_event_kind kind;
+    const uint8_t *seed_id; /* 8 bytes, valid during the call. */
+    uint32_t slot;
+    uint16_t channel;
+    enum hm_status status;
+    enum hm_error cause;
+};
+
+/* Runs inside hm_meter_poll() or hm_meter_record(), and must call neither. */
+typedef void hm_event_handler(void *context, const struct hm_event *event);
+
+/* Since boot. Every hello carries the first three. */
+struct hm_counters {
+    uint32_t out_of_range; /* Values. */
+    uint32_t dropped;      /* Readings given up unrecorded, or damaged in the journal. */
+    uint32_t refused;      /* Readings that the gateway would not store. */
+    uint32_t ignored;      /* Downlink frames that were forged, late, repeated or unknown. */
+};
+
+#endif

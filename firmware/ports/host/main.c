@@ -1,0 +1,271 @@
+/* The meter as a Linux program: readings on standard input, their fates on standard output. */
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "host_port.h"
+#include "hushmeter/meter.h"
+#include "input.h"
+
+enum {
+    RUNNING = -1,
+    EXIT_USAGE = 2
+};
+
+static const char usage[] =
+    "usage: meter --blob FILE --flash FILE [--broker HOST:PORT] [--no-sync]\n"
+    "\n"
+    "  --blob FILE         the provisioning blob that `hushmeter enroll` wrote\n"
+    "  --flash FILE        the meter's flash; made if absent\n"
+    "  --broker HOST:PORT  the MQTT broker, in place of the blob's\n"
+    "  --no-sync           do not wait for the disk: for trials only\n"
+    "\n"
+    "Each line of standard input is `SLOT V0 [V1 ...]`, with a scaled integer or `-` for each of\n"
+    "the blob's channels, or `sync TOKEN`.\n";
+
+struct options {
+    const char *blob;
+    const char *flash;
+    const char *broker;
+    bool durable;
+};
+
+struct program {
+    struct host host;
+    uint64_t blob_storage[HOST_BLOB_WORDS];
+    struct hm_blob blob;
+    struct hm_meter meter;
+    struct input input;
+    struct command command; /* The one in hand. No more input is read until it is done. */
+};
+
+static int parse_options(struct options *options, int argc, char **argv) {
+    static const struct option known[] = {
+        {"blob", required_argument, NULL, 'b'},   {"flash", required_argument, NULL, 'f'},
+        {"broker", required_argument, NULL, 'r'}, {"no-sync", no_argument, NULL, 'n'},
+        {"help", no_argument, NULL, 'h'},         {NULL, 0, NULL, 0}};
+    int option;
+    while ((option = getopt_long(argc, argv, "h", known, NULL)) != -1) {
+        switch (option) {
+        case 'b':
+            options->blob = optarg;
+            break;
+        case 'f':
+            options->flash = optarg;
+            break;
+        case 'r':
+            options->broker = optarg;
+            break;
+        case 'n':
+            options->durable = false;
+            break;
+        case 'h':
+            fputs(usage, stdout);
+            return EXIT_SUCCESS;
+        default:
+            fputs(usage, stderr);
+            return EXIT_USAGE;
+        }
+    }
+    if (optind < argc || options->blob == NULL || options->flash == NULL) {
+        fputs(usage, stderr);
+        return EXIT_USAGE;
+    }
+    return RUNNING;
+}
+
+static bool set_broker(struct host_link *link, const void *host, size_t length, int64_t port) {
+    if (length == 0 || length >= sizeof link->host || port < 1 || port > UINT16_MAX) {
+        return false;
+    }
+    memcpy(link->host, host, length);
+    link->host[length] = '\0';
+    link->port = (uint16_t)port;
+    return true;
+}
+
+/* HOST:PORT, or [HOST]:PORT for an IPv6 address. */
+static bool parse_broker(struct host_link *link, const char *text) {
+    const char *colon = strrchr(text, ':');
+    int64_t port;
+    if (colon == NULL || !input_parse_integer(&port, colon + 1)) {
+        return false;
+    }
+    size_t brackets = text[0] == '[' && colon[-1] == ']';
+    return set_broker(link, text + brackets, (size_t)(colon - text) - 2 * brackets, port);
+}
+
+static const char *refusal_name(enum hm_status status) {
+    switch (status) {
+    case HM_STATUS_COVERED:
+        return "covered";
+    case HM_STATUS_CONFLICT:
+        return "conflict";
+    case HM_STATUS_RETIRED:
+    case HM_STATUS_UNKNOWN_SEED: /* Final only for a seed that the meter itself has retired. */
+        return "retired";
+    default:
+        return "invalid";
+    }
+}
+
+static void print_seed(const uint8_t id[HM_ID_BYTES]) {
+    fputs("seed ", stdout);
+    for (size_t i = 0; i < HM_ID_BYTES; i++) {
+        printf("%02x", id[i]);
+    }
+    putchar('\n');
+}
+
+static void on_event(void *context, const struct hm_event *event) {
+    const struct host_link *link = context;
+    switch (event->kind) {
+    case HM_EVENT_READY:
+        puts("ready");
+        break;
+    case HM_EVENT_ENROLLED:
+        print_seed(event->seed_id);
+        break;
+    case HM_EVENT_STORED:
+        printf("stored %" PRIu32 "\n", event->slot);
+        break;
+    case HM_EVENT_REFUSED:
+        printf("refused %" PRIu32 " %s\n", event->slot, refusal_name(event->status));
+        break;
+    case HM_EVENT_OUT_OF_RANGE:
+        printf("gap %" PRIu32 " %u\n", event->slot, (unsigned)event->channel);
+        break;
+    case HM_EVENT_ENROLMENT_REFUSED:
+        fprintf(stderr, "meter: the gateway refused an enrolment (status %d).\n", event->status);
+        break;
+    case HM_EVENT_TIME_REFUSED:
+        fputs("meter: the gateway's clock has jumped. If it is right, run "
+              "`hushmeter gateway confirm-clock`.\n",
+              stderr);
+        break;
+    case HM_EVENT_LINK_DOWN:
+        fprintf(stderr, "meter: no link to %s:%u: %s. Trying again.\n", link->host,
+                (unsigned)link->port,
+                link->failure != NULL ? link->failure : hm_error_text(event->cause));
+        break;
+    }
+}
+
+static int give_up(enum hm_error error) {
+    fprintf(stderr, "meter: %s.%s\n", hm_error_text(error),
+            error == HM_ERR_FLASH ? " Check the disk and its free space." : "");
+    return EXIT_FAILURE;
+}
+
+static int start(struct program *program, const struct options *options) {
+    struct host *host = &program->host;
+    const struct hm_blob *blob = &program->blob;
+    host_init(host);
+    if (options->broker != NULL && !parse_broker(&host->link, options->broker)) {
+        fprintf(stderr, "meter: --broker takes HOST:PORT, not '%s'.\n", options->broker);
+        return EXIT_USAGE;
+    }
+    if (!host_blob_load(&program->blob, options->blob, program->blob_storage,
+                        sizeof program->blob_storage)) {
+        return EXIT_FAILURE;
+    }
+    if (options->broker == NULL && !set_broker(&host->link, blob->broker_host.data,
+                                               blob->broker_host.length, blob->broker_port)) {
+        fputs("meter: the blob names no broker. Give --broker HOST:PORT.\n", stderr);
+        return EXIT_FAILURE;
+    }
+    if (!host_flash_open(&host->flash, options->flash, options->durable)) {
+        return EXIT_FAILURE;
+    }
+    enum hm_error error = hm_meter_init(&program->meter, &host->port, blob, on_event, &host->link);
+    return error == HM_OK ? RUNNING : give_up(error);
+}
+
+/* HM_OK once the command is done, and HM_ERR_AGAIN while it has to wait. */
+static enum hm_error carry_out(struct program *program) {
+    const struct command *command = &program->command;
+    if (command->kind != COMMAND_READING) {
+        if (!hm_meter_settled(&program->meter)) {
+            return HM_ERR_AGAIN;
+        }
+        if (command->kind == COMMAND_SYNC) {
+            printf("synced %s\n", command->text);
+        }
+        return HM_OK;
+    }
+    enum hm_error error = hm_meter_record(&program->meter, command->slot, command->values,
+                                          program->blob.channel_count);
+    if (error == HM_ERR_PAST) {
+        printf("skipped %" PRIu32 "\n", command->slot);
+        return HM_OK;
+    }
+    return error == HM_ERR_FULL ? HM_ERR_AGAIN : error;
+}
+
+/* Works through the input that has been read, until it runs out or a command has to wait. */
+static int advance(struct program *program) {
+    struct command *command = &program->command;
+    for (;; command->kind = COMMAND_NONE) {
+        if (command->kind == COMMAND_NONE) {
+            *command = input_next(&program->input, program->blob.channel_count);
+        }
+        if (command->kind == COMMAND_NONE) {
+            return RUNNING;
+        }
+        if (command->kind == COMMAND_MALFORMED) {
+            fprintf(stderr,
+                    "meter: line %lu: %s. Give a slot and %zu value(s), each a scaled integer or "
+                    "`-`; or `sync TOKEN`.\n",
+                    program->input.line_number, command->text, program->blob.channel_count);
+            return EXIT_FAILURE;
+        }
+        enum hm_error error = carry_out(program);
+        if (error != HM_OK) {
+            return error == HM_ERR_AGAIN ? RUNNING : give_up(error);
+        }
+        if (command->kind == COMMAND_END) {
+            return EXIT_SUCCESS;
+        }
+    }
+}
+
+static int poll_and_sleep(struct program *program) {
+    uint32_t sleep_ms;
+    enum hm_error error = hm_meter_poll(&program->meter, &sleep_ms);
+    if (error != HM_OK) {
+        return give_up(error);
+    }
+    bool wants_input = program->command.kind == COMMAND_NONE;
+    struct pollfd watched[] = {{.fd = wants_input ? STDIN_FILENO : -1, .events = POLLIN},
+                               host_link_pollfd(&program->host.link)};
+    if (poll(watched, 2, (int)sleep_ms) > 0 && watched[0].revents != 0 &&
+        !input_fill(&program->input, STDIN_FILENO)) {
+        fprintf(stderr, "meter: cannot read standard input: %s.\n", strerror(errno));
+        return EXIT_FAILURE;
+    }
+    return RUNNING;
+}
+
+int main(int argc, char **argv) {
+    static struct program program;
+    struct options options = {.durable = true};
+    setvbuf(stdout, NULL, _IOLBF, 0);
+
+    int status = parse_options(&options, argc, argv);
+    if (status == RUNNING) {
+        status = start(&program, &options);
+    }
+    while (status == RUNNING) {
+        status = advance(&program);
+        if (status == RUNNING) {
+            status = poll_and_sleep(&program);
+        }
+    }
+    hm_meter_close(&program.meter);
+    explicit_bzero(&program, sizeof program);
+    return status;
+}

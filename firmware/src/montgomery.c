@@ -1,0 +1,43 @@
+#include "hushmeter/internal/montgomery.h"
+
+#include <bignum_core.h>
+#include <constant_time_internal.h>
+
+#include "declassify.h"
+
+#if !defined(MBEDTLS_HAVE_ASM)
+#error "Without MBEDTLS_HAVE_ASM, the time that a product takes can depend on its operands"
+#endif
+
+void hm_montgomery_init(struct hm_montgomery *ring, const hm_limb *modulus, size_t limbs) {
+    ring->modulus = modulus;
+    ring->limbs = limbs;
+    ring->inverse = mbedtls_mpi_core_montmul_init(modulus);
+}
+
+void hm_montgomery_multiply(struct hm_montgomery *ring, hm_limb *x, const hm_limb *factor) {
+    mbedtls_mpi_core_montmul(x, x, factor, ring->limbs, ring->modulus, ring->limbs, ring->inverse,
+                             ring->scratch);
+}
+
+void hm_montgomery_square(struct hm_montgomery *ring, hm_limb *x) {
+    hm_montgomery_multiply(ring, x, x);
+}
+
+void hm_montgomery_reduce(struct hm_montgomery *ring, hm_limb *x) {
+    mbedtls_mpi_core_from_mont_rep(x, x, ring->modulus, ring->limbs, ring->inverse, ring->scratch);
+}
+
+void hm_montgomery_select(const struct hm_montgomery *ring, hm_limb *out, const hm_limb *table,
+                          unsigned index) {
+    for (unsigned entry = 0; entry < HM_TABLE_ENTRIES; entry++) {
+        mbedtls_mpi_core_cond_assign(out, table + entry * ring->limbs, ring->limbs,
+                                     mbedtls_ct_uint_eq(entry, index));
+    }
+}
+
+int hm_montgomery_contains(const struct hm_montgomery *ring, const hm_limb *x) {
+    mbedtls_ct_condition_t below = mbedtls_mpi_core_lt_ct(x, ring->modulus, ring->limbs);
+    HM_DECLASSIFY(below);
+    return below != 0;
+}
