@@ -1,0 +1,172 @@
+"""A sender's seed, the pads and masks that it stands for, and its sealed, public form."""
+
+import hashlib
+import hmac
+import operator
+import secrets
+import struct
+from dataclasses import dataclass, field
+from typing import Self, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hushmeter_core import envelope, words
+from hushmeter_core.errors import FormatError, RangeError
+from hushmeter_core.joye_libert import PARAMETER_SETS, PublicKey
+from hushmeter_core.words import Words
+
+SEED_BYTES = 32
+SEED_ID_BYTES = 8
+MAX_CHANNEL = MAX_REVISION = 0xFFFF
+MAX_SLOT = (1 << 63) - 2
+"""The last slot with a mask: its second pad's slot still fits an int64."""
+
+_PADS_PER_BLOCK = 8
+_BLOCK_BYTES = _PADS_PER_BLOCK * words.BYTES
+# Up to this many blocks of span for each slot, marking blocks in an array is quicker than sorting.
+_DENSE_SPAN = 4
+
+
+@dataclass(frozen=True, slots=True)
+class SealedSeed:
+    """A seed's id, and its two halves encrypted under the master public key."""
+
+    id: bytes
+    data: bytes = field(repr=False)
+
+    def __post_init__(self) -> None:
+        sizes = [2 * bits // 8 for bits in PARAMETER_SETS.values()]
+        if len(self.id) != SEED_ID_BYTES or len(self.data) not in sizes:
+            raise FormatError(
+                f"a sealed seed has an id of {SEED_ID_BYTES} bytes and two whole ciphertexts; "
+                "check that it is not truncated"
+            )
+
+    def to_bytes(self, public: PublicKey) -> bytes:
+        """Serialise the sealed seed, naming the key that it was sealed under."""
+        return envelope.wrap("sealed-seed", public.key_id, self.id + self.data)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, public: PublicKey) -> Self:
+        """Read what `to_bytes` wrote."""
+        _, payload = envelope.unwrap("sealed-seed", data, public.key_id)
+        return cls(payload[:SEED_ID_BYTES], payload[SEED_ID_BYTES:])
+
+
+class Seed:
+    """The 32 secret bytes from which all of one sender's masks derive."""
+
+    __slots__ = ("id", "secret")
+
+    def __init__(self, secret: bytes) -> None:
+        self.secret = bytes(memoryview(secret))
+        if len(self.secret) != SEED_BYTES:
+            raise FormatError(
+                f"a seed has {SEED_BYTES} bytes, not {len(self.secret)}; use Seed.generate"
+            )
+        self.id = hashlib.shake_128(self.secret + b"hushmeter/seed-id/v1").digest(SEED_ID_BYTES)
+
+    @classmethod
+    def generate(cls) -> Self:
+        """Make a seed from the operating system's randomness."""
+        return cls(secrets.token_bytes(SEED_BYTES))
+
+    def seal(self, public: PublicKey) -> SealedSeed:
+        """Encrypt the seed for the holder of the master secret."""
+        halves = words.to_ints(words.from_bytes(self.secret))
+        return SealedSeed(self.id, b"".join(public.pack(public.encrypt(half)) for half in halves))
+
+    def pad(self, channel: SupportsIndex, revision: SupportsIndex, slot: SupportsIndex) -> int:
+        """Return one slot's pad."""
+        block, position = divmod(_in_range("slot", slot, MAX_SLOT + 1), _PADS_PER_BLOCK)
+        stream = _hash_blocks(self._prefix(channel, revision), [block])
+        return int.from_bytes(stream[position * words.BYTES :][: words.BYTES], "little")
+
+    def mask(self, channel: SupportsIndex, revision: SupportsIndex, slot: SupportsIndex) -> int:
+        """Return pad(slot) - pad(slot + 1) mod 2^128, so that a run of masks sums to two pads."""
+        slot = _in_range("slot", slot, MAX_SLOT)
+        difference = self.pad(channel, revision, slot) - self.pad(channel, revision, slot + 1)
+        return difference % words.MODULUS
+
+    def pads(self, channel: SupportsIndex, revision: SupportsIndex, slots: ArrayLike) -> Words:
+        """Return the pad of each slot. Slots may come in any order and shape, and may repeat."""
+        return self._pads(self._prefix(channel, revision), _slot_array(slots, MAX_SLOT + 1))
+
+    def masks(self, channel: SupportsIndex, revision: SupportsIndex, slots: ArrayLike) -> Words:
+        """Return the mask of each slot. Slots may come in any order and shape, and may repeat."""
+        array = _slot_array(slots, MAX_SLOT)
+        own, following = self._pads(self._prefix(channel, revision), np.stack((array, array + 1)))
+        return words.subtract(own, following)
+
+    def to_bytes(self, public: PublicKey) -> bytes:
+        """Serialise the seed, unencrypted, naming the master key that it is used with."""
+        return envelope.wrap("seed", public.key_id, self.secret)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, public: PublicKey) -> Self:
+        """Read what `to_bytes` wrote."""
+        return cls(envelope.unwrap("seed", data, public.key_id)[1])
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Seed):
+            return NotImplemented
+        return hmac.compare_digest(self.secret, other.secret)
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __repr__(self) -> str:
+        return f"<Seed {self.id.hex()}>"
+
+    def _prefix(self, channel: SupportsIndex, revision: SupportsIndex) -> bytes:
+        stream = struct.pack(
+            "<HH",
+            _in_range("channel", channel, MAX_CHANNEL),
+            _in_range("revision", revision, MAX_REVISION),
+        )
+        return self.secret + b"hushmeter/pad/v1" + stream
+
+    @staticmethod
+    def _pads(prefix: bytes, slots: NDArray[np.int64]) -> Words:
+        if slots.size == 0:
+            return np.empty((*slots.shape, 2), dtype=np.uint64)
+        flat = slots.ravel()
+        blocks, ranks = _distinct(flat // _PADS_PER_BLOCK)
+        table = words.from_bytes(_hash_blocks(prefix, blocks.tolist()))
+        rows = ranks * _PADS_PER_BLOCK + (flat & (_PADS_PER_BLOCK - 1))
+        return table.take(rows, axis=0).reshape(*slots.shape, 2)
+
+
+def _hash_blocks(prefix: bytes, blocks: list[int]) -> bytes:
+    shake = hashlib.shake_128
+    return b"".join(
+        [shake(prefix + block.to_bytes(8, "little")).digest(_BLOCK_BYTES) for block in blocks]
+    )
+
+
+def _distinct(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the distinct values in order, and each value's position among them."""
+    first = int(values.min())
+    span = int(values.max()) - first + 1
+    if span > _DENSE_SPAN * len(values):
+        return np.unique(values, return_inverse=True)
+    offsets = values - first
+    present = np.zeros(span, dtype=np.bool_)
+    present[offsets] = True
+    return np.flatnonzero(present) + first, (present.cumsum() - 1).take(offsets)
+
+
+def _slot_array(slots: ArrayLike, maximum: int) -> NDArray[np.int64]:
+    array = words.integer_array(slots)
+    if array.size:
+        _in_range("slot", array.min(), maximum)
+        _in_range("slot", array.max(), maximum)
+    return array.astype(np.int64, copy=False)
+
+
+def _in_range(name: str, value: SupportsIndex, maximum: int) -> int:
+    number = operator.index(value)
+    if not 0 <= number <= maximum:
+        raise RangeError(f"a label cannot have {name} {number}; use 0 to {maximum}")
+    return number
