@@ -1,0 +1,1 @@
+"""Benchmarks. Each checks its answers; docs/performance.md has the figures."""
