@@ -1,0 +1,158 @@
+"""Blocks: one seed's ciphertexts for one channel and page, packed."""
+
+import struct
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from hushmeter_core.errors import FormatError
+from hushmeter_core.joye_libert import PublicKey
+from hushmeter_core.names import MAX_NAME_LENGTH
+from hushmeter_core.pages import PAGE_LIMIT, WHOLE_PAGE, offsets
+from hushmeter_core.records import DamagedError, pack_record, unpack_record
+
+A_BYTES = 16
+
+Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+SeedId = Annotated[bytes, Meta(min_length=8, max_length=8)]
+U16 = Annotated[int, Meta(ge=0, le=0xFFFF)]
+U32 = Annotated[int, Meta(ge=0, le=0xFFFFFFFF)]
+Page = Annotated[int, Meta(ge=0, lt=PAGE_LIMIT)]
+Slots = Annotated[int, Meta(gt=0, le=WHOLE_PAGE)]
+
+
+class Holding(msgspec.Struct, frozen=True):
+    """Which labels a block holds: who reported when, with no ciphertext."""
+
+    meter: Name
+    cohort: Name
+    channel: U16
+    page: Page
+    seed: SeedId
+    revision: U16
+    present: Slots
+
+    def identity(self) -> bytes:
+        try:
+            numbers = struct.pack("<HIHQ", self.channel, self.page, self.revision, self.present)
+            return numbers + self.seed + f"{self.meter}\0{self.cohort}".encode()
+        except (struct.error, TypeError):
+            raise DamagedError("a stored record's label is damaged") from None
+
+
+# The columns under which a store keeps a holding, in the order of its fields.
+HOLDING_COLUMNS = ", ".join(Holding.__struct_fields__)
+HOLDING_FIELDS = len(Holding.__struct_fields__)
+
+
+class Block(Holding, frozen=True):
+    """`a` and `beta` have an element per present slot, ascending. A lean block has no beta."""
+
+    a: bytes
+    beta: bytes = b""
+
+    def check(self, public: PublicKey) -> None:
+        check_ciphertexts(public, self.present, self.a, self.beta)
+
+    def only(self, slots: int) -> "Block":
+        """The part of this block that lies in `slots`, which must meet it."""
+        if not self.present & ~slots:
+            return self
+        return self._holding({at: pair for at, pair in self._pairs().items() if slots >> at & 1})
+
+    def can_join(self, other: "Block") -> bool:
+        """Whether another block of this meter and page differs from this one only in its slots."""
+        mine = (self.seed, self.channel, self.revision, self.cohort, bool(self.beta))
+        return mine == (other.seed, other.channel, other.revision, other.cohort, bool(other.beta))
+
+    def joined(self, other: "Block") -> "Block":
+        """This block and a joinable one whose slots it lacks."""
+        if other.present & -other.present > self.present:
+            present = self.present | other.present
+            return replace(self, present=present, a=self.a + other.a, beta=self.beta + other.beta)
+        return self._holding(self._pairs() | other._pairs())
+
+    def differing(self, other: "Block") -> int:
+        """The slots that both blocks hold, with different ciphertexts."""
+        shared = self.present & other.present
+        if not shared or self == other:
+            return 0
+        mine, theirs = self._pairs(), other._pairs()
+        return sum(1 << at for at in offsets(shared) if mine[at] != theirs[at])
+
+    def to_row(self, key_id: bytes) -> tuple[object, ...]:
+        """The holding's columns, then a and beta as records, apart so that a sum reads no beta."""
+        identity = self.identity()
+        return (
+            *msgspec.structs.astuple(self)[:HOLDING_FIELDS],
+            pack_record(key_id, identity + bytes([bool(self.beta)]), self.a),
+            pack_record(key_id, identity, self.beta) if self.beta else None,
+        )
+
+    @classmethod
+    def from_row(cls, key_id: bytes, row: tuple[Any, ...]) -> "Block":
+        """Undo `to_row`. A reader that needs no beta passes b"" in place of a stored one."""
+        holding, (a, beta) = row[:HOLDING_FIELDS], row[HOLDING_FIELDS:]
+        identity = Holding(*holding).identity()
+        a = unpack_record(key_id, identity + bytes([beta is not None]), a)
+        fields: tuple[Any, ...] = (
+            *holding,
+            a,
+            unpack_record(key_id, identity, beta) if beta else b"",
+        )
+        return cls(*fields)
+
+    def _pairs(self) -> dict[int, tuple[bytes, bytes]]:
+        width = len(self.beta) // self.present.bit_count()
+        return {
+            at: (self.a[i * A_BYTES : (i + 1) * A_BYTES], self.beta[i * width : (i + 1) * width])
+            for i, at in enumerate(offsets(self.present))
+        }
+
+    def _holding(self, pairs: dict[int, tuple[bytes, bytes]]) -> "Block":
+        ordered = [pairs[at] for at in sorted(pairs)]
+        return replace(
+            self,
+            present=sum(1 << at for at in pairs),
+            a=b"".join(a for a, _ in ordered),
+            beta=b"".join(beta for _, beta in ordered),
+        )
+
+
+def check_ciphertexts(public: PublicKey, present: int, a: bytes, beta: bytes) -> None:
+    count = present.bit_count()
+    if len(a) != count * A_BYTES or len(beta) not in (0, count * public.width):
+        raise FormatError("a block's ciphertexts do not match its slots")
+    for start in range(0, len(beta), public.width):
+        public.unpack(beta[start : start + public.width])
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What an offered block's slots are to a store. The rest are repeats, which change nothing."""
+
+    fresh: int
+    conflicting: int  # the label is known, with another ciphertext
+    covered: int  # another record counts for this meter, channel and slot
+
+
+def judge(offered: Block, stored: Iterable[Holding]) -> Verdict:
+    """Compare a block with all that is stored for its meter, channel and page.
+
+    A stored item that is only a holding has lost its ciphertexts, so it can only cover.
+    """
+    held = conflicting = covered = 0
+    for item in stored:
+        held |= item.present
+        if isinstance(item, Block) and (item.seed, item.revision) == (
+            offered.seed,
+            offered.revision,
+        ):
+            conflicting |= item.differing(offered)
+        else:
+            covered |= item.present & offered.present
+    return Verdict(offered.present & ~held, conflicting, covered)

@@ -1,0 +1,50 @@
+"""What a gateway and the cloud say to each other."""
+
+import msgspec
+
+from hushmeter_core.blocks import U32, Block, Holding, Name, SeedId
+from hushmeter_core.channels import Channel
+from hushmeter_core.folds import Fold
+
+
+class RosterEntry(msgspec.Struct, frozen=True):
+    """A sealed seed in its cohort's roster. A retired seed takes no slot from `retired_at` on."""
+
+    seed: SeedId
+    meter: Name
+    cohort: Name
+    roster_version: U32
+    sealed: bytes
+    retired_at: U32 | None = None
+
+
+class Batch(msgspec.Struct):
+    """Applied in the order of its fields, in one transaction. Sending it again changes nothing."""
+
+    interval: int
+    channels: list[Channel] = []
+    roster: list[RosterEntry] = []
+    blocks: list[Block] = []
+    folds: list[Fold] = []
+
+
+class Refusal(msgspec.Struct, frozen=True):
+    cause: str
+    count: int
+    detail: str
+
+
+class BatchReceipt(msgspec.Struct):
+    """Follows the cloud's durable commit."""
+
+    stored: int = 0
+    repeated: int = 0
+    refusals: list[Refusal] = []
+
+
+class HoldingsRequest(msgspec.Struct):
+    meters: list[Name]
+
+
+class Holdings(msgspec.Struct):
+    holdings: list[Holding]

@@ -1,0 +1,102 @@
+"""Bodies of the cloud's HTTP API: MessagePack in an envelope that names format and master key."""
+
+import ipaddress
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+
+from hushmeter_core import errors
+from hushmeter_core.envelope import unwrap, wrap
+from hushmeter_core.errors import FormatError, HushmeterError, InputError, UnavailableError
+from hushmeter_core.plan import AnswerItem, Failure, Part, Results
+
+MEDIA_TYPE = "application/vnd.hushmeter"
+
+_KIND = "message"
+_LENGTH_BYTES = 4
+_ANSWER_ITEM: msgspec.msgpack.Decoder[AnswerItem] = msgspec.msgpack.Decoder(AnswerItem)
+
+Message = TypeVar("Message")
+
+
+def encode(key_id: bytes, message: msgspec.Struct) -> bytes:
+    return wrap(_KIND, key_id, msgspec.msgpack.encode(message))
+
+
+def decode(key_id: bytes, data: bytes, kind: type[Message]) -> Message:
+    return _decode(key_id, data, msgspec.msgpack.Decoder(kind))
+
+
+def _decode(key_id: bytes, data: bytes, decoder: msgspec.msgpack.Decoder[Message]) -> Message:
+    try:
+        return decoder.decode(unwrap(_KIND, data, key_id)[1])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise FormatError(f"malformed message ({error}): see docs/protocol.md") from None
+
+
+def encode_item(key_id: bytes, item: AnswerItem) -> bytes:
+    data = encode(key_id, item)
+    return len(data).to_bytes(_LENGTH_BYTES, "little") + data
+
+
+def decode_items(key_id: bytes, chunks: Iterable[bytes]) -> Iterator[Part | Results]:
+    """The items of a streamed answer, which ends in results or in an error."""
+    buffer = bytearray()
+    for chunk in chunks:
+        buffer += chunk
+        while len(buffer) >= (
+            end := _LENGTH_BYTES + int.from_bytes(buffer[:_LENGTH_BYTES], "little")
+        ):
+            item = _decode(key_id, bytes(buffer[_LENGTH_BYTES:end]), _ANSWER_ITEM)
+            del buffer[:end]
+            if isinstance(item, Failure):
+                raise error_from(item)
+            yield item
+            if isinstance(item, Results):
+                return
+    raise UnavailableError("the cloud's answer broke off: ask again")
+
+
+def failure_from(error: HushmeterError) -> Failure:
+    public = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
+    return Failure(public.__name__, str(error))
+
+
+def error_from(failure: Failure) -> HushmeterError:
+    known = {kind.__name__: kind for kind in HushmeterError.__subclasses__()}
+    return known.get(failure.error, HushmeterError)(failure.message)
+
+
+def refusal(status: int, body: bytes) -> HushmeterError:
+    """The error in the body of a response that is not a success."""
+    try:
+        return error_from(msgspec.json.decode(body, type=Failure))
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return UnavailableError(f"the cloud answered HTTP {status}: check its address and its log")
+
+
+def unreachable(url: object, cause: Exception) -> UnavailableError:
+    return UnavailableError(
+        f"the cloud at {url} does not answer ({cause}): start it with `hushmeter cloud`, "
+        "or correct --cloud"
+    )
+
+
+def client_options(url: str, token: str) -> dict[str, Any]:
+    """Options for an HTTP client of the cloud. Plain HTTP stays on loopback, and off proxies."""
+    try:
+        parts = urlsplit(url)
+        host, secure = parts.hostname or "", parts.scheme == "https"
+        usable = bool(host) and parts.port != 0 and (secure or _is_local(parts.scheme, host))
+    except ValueError:
+        usable = False
+    if not usable:
+        raise InputError(f"cannot use {url!r} for the cloud: give https://, or http:// on loopback")
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": MEDIA_TYPE}
+    return {"base_url": url, "headers": headers, "trust_env": secure, "verify": secure}
+
+
+def _is_local(scheme: str, host: str) -> bool:
+    return scheme == "http" and (host == "localhost" or ipaddress.ip_address(host).is_loopback)

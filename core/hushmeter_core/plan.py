@@ -1,0 +1,130 @@
+"""What an analyst and the cloud say to each other: the catalogue, plans and answers."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from hushmeter_core.blocks import Name, SeedId
+from hushmeter_core.channels import MEASURED_CHANNELS, Channel
+
+MAX_TERMS = 256
+MAX_SUMS = 2**23  # groups times terms
+SEEDS_PER_PAGE = 1000
+
+Source = Literal["readings", "totals"]
+Measured = Annotated[int, Meta(ge=0, lt=MEASURED_CHANNELS)]
+
+
+class Cohort(msgspec.Struct):
+    name: str
+    size: int
+    pages: list[int]
+    meters: list[str] = []  # only on request, which the standard policy refuses
+
+
+class Catalogue(msgspec.Struct):
+    interval: int
+    policy: str
+    min_cohort: int
+    channels: list[Channel]
+    cohorts: list[Cohort]
+
+
+class SeedRequest(msgspec.Struct):
+    seeds: Annotated[list[SeedId], Meta(max_length=SEEDS_PER_PAGE)]
+
+
+class SeedEntry(msgspec.Struct):
+    seed: SeedId
+    meter: str
+    sealed: bytes
+
+
+class SeedPage(msgspec.Struct):
+    entries: list[SeedEntry]
+
+
+class Term(msgspec.Struct, frozen=True, order=True):
+    """The product of `factors`, summed over the rows that have a value in every channel of `over`.
+
+    With no factor only the rows' labels are returned. An empty `over` means every row.
+    """
+
+    factors: Annotated[tuple[Measured, ...], Meta(max_length=2)] = ()
+    over: tuple[Measured, ...] = ()
+
+
+class Selection(msgspec.Struct):
+    """Which of a cohort's slots go into which group: segments for all its meters, or for each."""
+
+    cohort: Name
+    segments: bytes = b""
+    by_meter: dict[Name, bytes] | None = None
+
+
+class Plan(msgspec.Struct):
+    source: Source
+    groups: Annotated[int, Meta(ge=0, le=MAX_SUMS)]
+    terms: Annotated[list[Term], Meta(min_length=1, max_length=MAX_TERMS)]
+    selections: list[Selection]
+
+    @property
+    def degree(self) -> int:
+        return max(len(term.factors) for term in self.terms)
+
+
+class Reason(StrEnum):
+    """Why stored readings are missing from an answer."""
+
+    THIN = "thin"
+    OPEN = "open"
+    LATE = "late"
+    UNEVEN = "uneven"
+    ABSENT = "absent"
+
+
+class Withheld(msgspec.Struct):
+    channel: int
+    reason: Reason
+    readings: int
+
+
+class Labels(msgspec.Struct):
+    """Runs of labels that went into a sum, with a seed and a revision for each of `channels`."""
+
+    channels: tuple[int, ...]
+    runs: bytes
+
+
+class Part(msgspec.Struct, tag=True):
+    """One cohort's share of an answer: for each term of the plan, the labels that went in."""
+
+    cohort: str
+    meters: list[str]
+    labels: list[list[Labels]]
+    withheld: list[Withheld]
+
+
+class Sums(msgspec.Struct):
+    """One term's result: per group 16 bytes of a, or an Enc in `alpha` that holds all of it."""
+
+    a: bytes
+    alpha: dict[int, bytes] = {}
+
+
+class Results(msgspec.Struct, tag=True):
+    """Ends an answer."""
+
+    sums: list[Sums]
+
+
+class Failure(msgspec.Struct, tag=True):
+    """An error, as the body of a refusal or in place of the rest of an answer."""
+
+    error: str
+    message: str
+
+
+AnswerItem = Part | Results | Failure

@@ -1,0 +1,63 @@
+"""The provisioning blob, which turns the one firmware image into a particular meter."""
+
+import struct
+import zlib
+from collections.abc import Sequence
+from enum import IntEnum
+
+from hushmeter_core.channels import Channel, product_channel
+from hushmeter_core.deployment import Deployment
+from hushmeter_core.errors import InputError
+from hushmeter_core.frames import Link
+
+FORMAT = 1
+MAX_CHANNELS = 4
+
+_HEADER = struct.Struct("<4sHHII")
+
+
+class _Tag(IntEnum):
+    KEY_ID = 1
+    METER_ID = 2
+    LINK_KEYS = 3
+    INTERVAL = 4
+    CHANNELS = 5
+    PRODUCTS = 6
+    MODULUS = 7
+    LADDER_TABLE = 8
+    BROKER = 9
+
+
+def check_channels(channels: Sequence[Channel]) -> None:
+    if not 1 <= len(channels) <= MAX_CHANNELS:
+        raise InputError(
+            f"a meter measures 1 to {MAX_CHANNELS} channels, not {len(channels)}: "
+            "leave some out, or use `hushmeter import`"
+        )
+
+
+def build_blob(
+    deployment: Deployment, link: Link, channels: Sequence[Channel], host: str, port: int
+) -> bytes:
+    """The blob of a meter that measures `channels` and, if lean, also sends their squares."""
+    check_channels(channels)
+    public = deployment.public
+    ordered = sorted(channels, key=lambda channel: channel.id)
+    fields = {
+        _Tag.KEY_ID: deployment.key_id,
+        _Tag.METER_ID: link.meter_id,
+        _Tag.LINK_KEYS: link.uplink_key + link.downlink_key,
+        _Tag.INTERVAL: struct.pack("<I", deployment.interval),
+        _Tag.CHANNELS: b"".join(
+            struct.pack("<HHii", c.id, c.decimals, c.minimum, c.maximum) for c in ordered
+        ),
+        _Tag.PRODUCTS: b"".join(struct.pack("<H", product_channel(c.id, c.id)) for c in ordered),
+        _Tag.MODULUS: int(public.n).to_bytes(public.width, "little"),
+        _Tag.LADDER_TABLE: public.ladder_table(),
+        _Tag.BROKER: struct.pack("<H", port) + host.encode(),
+    }
+    body = b"".join(
+        struct.pack("<HHI", tag, 0, len(value)) + value + bytes(-len(value) % 8)
+        for tag, value in fields.items()
+    )
+    return _HEADER.pack(b"HMPB", FORMAT, 0, _HEADER.size + len(body), zlib.crc32(body)) + body

@@ -1,0 +1,30 @@
+"""A stored record: a payload tied by a checksum to its master key and to its place in a store.
+
+A flipped low bit of a ciphertext decrypts to a plausible number, so nothing is stored without one.
+"""
+
+import struct
+import zlib
+
+from hushmeter_core.errors import FormatError
+
+FORMAT = 1
+
+_HEADER = struct.Struct("<B8sI")
+
+
+class DamagedError(FormatError):
+    """A stored record fails its checksum."""
+
+
+def pack_record(key_id: bytes, identity: bytes, payload: bytes) -> bytes:
+    return _HEADER.pack(FORMAT, key_id, zlib.crc32(payload, zlib.crc32(identity))) + payload
+
+
+def unpack_record(key_id: bytes, identity: bytes, record: object) -> bytes:
+    if isinstance(record, bytes):
+        payload = record[_HEADER.size :]
+        checksum = zlib.crc32(payload, zlib.crc32(identity))
+        if record[: _HEADER.size] == _HEADER.pack(FORMAT, key_id, checksum):
+            return payload
+    raise DamagedError("a stored record fails its checksum")
