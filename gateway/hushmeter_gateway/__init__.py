@@ -1,0 +1,1 @@
+"""The gateway: MQTT in, key aggregation, durable hand-off. Internal; use `hushmeter gateway`."""

@@ -1,0 +1,125 @@
+"""What the gateway's operator does beside the running service: enrol, import, close."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from hushmeter_core.blocks import HOLDING_COLUMNS, Block, Holding
+from hushmeter_core.channels import Channel
+from hushmeter_core.deployment import Deployment
+from hushmeter_core.errors import LabelReuseError
+from hushmeter_core.frames import Link, Status
+from hushmeter_core.pages import first_slot
+from hushmeter_core.seeds import SealedSeed
+from hushmeter_gateway.closing import close_slots
+from hushmeter_gateway.credentials import Credentials
+from hushmeter_gateway.forwarder import Forwarder
+from hushmeter_gateway.registry import Origin, Registry
+from hushmeter_gateway.shelf import Shelf
+from hushmeter_gateway.store import Settings, Store
+from hushmeter_gateway.uplink import Uplink
+
+CONFIRMATION_SECONDS = 3 * 3600  # every connected meter says hello within that time
+
+
+def create_gateway(
+    folder: Path,
+    deployment: Deployment,
+    settings: Settings,
+    channels: Sequence[Channel],
+    cloud_token: str,
+) -> None:
+    folder.mkdir(mode=0o700)
+    Store.create(folder, deployment, settings)
+    Credentials.create(folder, deployment.key_id, cloud_token)
+    with Store(folder) as store, store.transaction():
+        Registry(store).declare(channels)
+
+
+def enrol_meters(
+    store: Store, cohorts: dict[str, str | None], channels: Sequence[Channel]
+) -> dict[str, Link]:
+    """Give each meter its link. Enrolling a meter again gives the same link."""
+    credentials, registry = Credentials(store.folder, store.key_id), Registry(store)
+    with store.transaction():
+        registry.declare(channels)
+        return {
+            name: credentials.link(registry.link_id(registry.add_meter(name, cohort)))
+            for name, cohort in cohorts.items()
+        }
+
+
+def confirm_clock(store: Store) -> None:
+    with store.transaction():
+        store.change_settings(clock_confirmed_until=int(time.time()) + CONFIRMATION_SECONDS)
+
+
+class Desk:
+    """Takes in what the importer has encrypted, as the service takes in frames."""
+
+    def __init__(self, store: Store, uplink: Uplink) -> None:
+        self._store = store
+        self._registry = Registry(store)
+        self._uplink = uplink
+
+    def channels(self) -> list[Channel]:
+        return self._registry.channels()
+
+    def cohort_for(self, meter: str, cohort: str | None) -> str:
+        return self._registry.cohort_for(meter, cohort)
+
+    def holdings(self, meters: Sequence[str]) -> list[Holding]:
+        """The labels that the gateway or the cloud holds: either may have been restored."""
+        found = set(self._uplink.holdings(meters))
+        query = f"SELECT {HOLDING_COLUMNS} FROM blocks WHERE meter = ?"
+        for meter in meters:
+            found.update(Holding(*row) for row in self._store.db.execute(query, (meter,)))
+        return list(found)
+
+    def is_retired(self, seed: bytes) -> bool:
+        known = self._registry.seed(seed)
+        return known is not None and known.retired
+
+    def enrol(
+        self, channels: Iterable[Channel], seeds: Iterable[tuple[str, str, SealedSeed]]
+    ) -> None:
+        with self._store.transaction():
+            self._registry.declare(channels)
+            for name, cohort, sealed in seeds:
+                meter = self._registry.add_meter(name, cohort)
+                if self._registry.enrol(meter, sealed, Origin.IMPORT) is not Status.STORED:
+                    raise LabelReuseError(
+                        f"the importer's seed for meter {name} is retired or another meter's: "
+                        "stop other imports and run this one again"
+                    )
+
+    def store_and_close(self, blocks: Sequence[Block]) -> None:
+        """Store blocks and close their slots in one commit, so that none of them is late."""
+        touched: dict[tuple[str, int], int] = {}
+        with self._store.transaction():
+            shelf = Shelf(self._store)
+            for block in blocks:
+                block.check(self._store.deployment.public)
+                if taken := block.present & ~shelf.judge(block).fresh:
+                    when = self._store.deployment.time_of(first_slot(block.page, taken))
+                    raise LabelReuseError(
+                        f"a reading of meter {block.meter} at {when} arrived during the import: "
+                        "run the import again to store the rest"
+                    )
+                shelf.add(block)
+                key = (block.cohort, block.page)
+                touched[key] = touched.get(key, 0) | block.present
+            shelf.write()
+            for (cohort, page), slots in touched.items():
+                close_slots(self._store, cohort, page, slots)
+
+    def hand_off(self) -> None:
+        Forwarder(self._store, self._uplink).drain()
+
+
+@contextmanager
+def open_desk(store: Store, cloud_url: str) -> Iterator[Desk]:
+    token = Credentials(store.folder, store.key_id).cloud_token
+    with Uplink(cloud_url, token, store.key_id) as uplink:
+        yield Desk(store, uplink)

@@ -1,0 +1,173 @@
+"""Hands stored work to the cloud, and keeps it until a while after the cloud's receipt."""
+
+import logging
+import time
+from dataclasses import dataclass, field
+
+from hushmeter_core.blocks import Block
+from hushmeter_core.errors import FormatError
+from hushmeter_core.folds import FOLD_COLUMNS, Fold
+from hushmeter_core.handoff import Batch, Refusal, RosterEntry
+from hushmeter_core.records import DamagedError, unpack_record
+from hushmeter_gateway.registry import Registry
+from hushmeter_gateway.shelf import Shelved, set_aside, shelved
+from hushmeter_gateway.store import Forward, Store
+from hushmeter_gateway.uplink import Uplink
+
+log = logging.getLogger(__name__)
+
+BATCH_BYTES = 4 << 20
+KEEP_SECONDS = 35 * 86_400
+
+_ITEM_BYTES = 400  # allowance for an item's label and names
+
+
+@dataclass
+class _Parcel:
+    """A batch, and the rows to mark once the cloud has it."""
+
+    batch: Batch
+    size: int = 0
+    seeds: list[tuple[bytes, int]] = field(default_factory=list)
+    blocks: list[Shelved] = field(default_factory=list)
+    folds: list[int] = field(default_factory=list)
+    damaged: list[str] = field(default_factory=list)
+
+    @property
+    def full(self) -> bool:
+        return self.size >= BATCH_BYTES
+
+
+class Forwarder:
+    def __init__(self, store: Store, uplink: Uplink) -> None:
+        self._store = store
+        self._uplink = uplink
+
+    def drain(self) -> None:
+        """Send the whole backlog. If the cloud is away this raises, and the backlog stays."""
+        more, all_taken = True, True
+        while more:
+            more, taken = self.send_batch()
+            all_taken &= taken
+        if not all_taken:
+            raise FormatError(
+                "not all that the gateway holds reached the cloud: "
+                "`hushmeter gateway query rejections` says what and why"
+            )
+
+    def send_batch(self) -> tuple[bool, bool]:
+        """Send one batch, if anything waits. Return whether more may, and whether all was taken."""
+        parcel, refusals = self._pack(), []
+        if parcel.seeds or parcel.blocks or parcel.folds:
+            refusals = self._uplink.send(parcel.batch).refusals
+            self._mark_sent(parcel, refusals)
+        intact = len(parcel.blocks) == len(parcel.batch.blocks) and not parcel.damaged
+        return parcel.full, intact and not refusals
+
+    def _pack(self) -> _Parcel:
+        """Seeds go before their blocks, and blocks before their folds."""
+        with self._store.transaction(write=False):
+            parcel = _Parcel(
+                Batch(self._store.deployment.interval, Registry(self._store).channels())
+            )
+            for add in (self._add_roster, self._add_blocks, self._add_folds):
+                if not parcel.full:
+                    add(parcel)
+        return parcel
+
+    def _add_roster(self, parcel: _Parcel) -> None:
+        for seed, meter, cohort, version, mark, retired, record in self._store.db.execute(
+            """SELECT id, meter, cohort, roster_version, mark, retired, record
+               FROM seeds JOIN sealed_seeds USING (id) WHERE NOT sent"""
+        ):
+            parcel.seeds.append((seed, retired))
+            try:
+                sealed = unpack_record(self._store.key_id, seed + meter.encode(), record)
+            except DamagedError:
+                parcel.damaged.append(f"the sealed seed of meter {meter}")
+                continue
+            entry = RosterEntry(seed, meter, cohort, version, sealed, mark if retired else None)
+            parcel.batch.roster.append(entry)
+            parcel.size += len(sealed) + _ITEM_BYTES
+            if parcel.full:
+                return
+
+    def _add_blocks(self, parcel: _Parcel) -> None:
+        for entry in shelved(self._store, "unsent != 0"):
+            parcel.blocks.append(entry)
+            if isinstance(entry.item, Block):
+                block = entry.item.only(entry.unsent)
+                parcel.batch.blocks.append(block)
+                parcel.size += len(block.a) + len(block.beta) + _ITEM_BYTES
+            if parcel.full:
+                return
+
+    def _add_folds(self, parcel: _Parcel) -> None:
+        query = f"SELECT id, {FOLD_COLUMNS} FROM folds WHERE NOT sent ORDER BY id"
+        for row in self._store.db.execute(query):
+            parcel.folds.append(row[0])
+            try:
+                parcel.batch.folds.append(Fold.from_row(self._store.key_id, row[1:]))
+            except DamagedError:
+                parcel.damaged.append(f"a fold of cohort {row[1]}")
+                continue
+            parcel.size += len(row[-1]) + _ITEM_BYTES
+            if parcel.full:
+                return
+
+    def _mark_sent(self, parcel: _Parcel, refusals: list[Refusal]) -> None:
+        db, now = self._store.db, int(time.time())
+        with self._store.transaction():
+            # A seed retired, or a slot added, since the batch was packed stays unsent.
+            db.executemany("UPDATE seeds SET sent = 1 WHERE id = ? AND retired = ?", parcel.seeds)
+            db.executemany(
+                "UPDATE blocks SET unsent = unsent & ~?, touched = ? WHERE id = ?",
+                [(entry.unsent, now, entry.id) for entry in parcel.blocks],
+            )
+            db.executemany(
+                "UPDATE folds SET sent = 1, touched = ? WHERE id = ?",
+                [(now, fold) for fold in parcel.folds],
+            )
+            for entry in parcel.blocks:
+                if not isinstance(entry.item, Block):
+                    set_aside(self._store, entry)
+            for detail in parcel.damaged:
+                log.error("%s fails its checksum and is set aside", detail)
+                self._store.count_rejection("damaged record", detail)
+            for refusal in refusals:
+                log.error("the cloud refused: %s (%s)", refusal.cause, refusal.detail)
+                self._store.count_rejection(
+                    f"cloud: {refusal.cause}", refusal.detail, refusal.count
+                )
+
+
+def set_forward(store: Store, forward: Forward) -> None:
+    """From `totals` on, no single reading leaves, not even one that was waiting to."""
+    with store.transaction():
+        store.change_settings(forward=forward)
+        if forward == "totals":
+            store.db.execute(
+                "UPDATE blocks SET released = released & ~unsent, unsent = 0 WHERE unsent != 0"
+            )
+
+
+def resend(store: Store) -> None:
+    """Queue again all that is still kept, for a cloud that was restored or has damaged records."""
+    with store.transaction():
+        store.db.execute("UPDATE seeds SET sent = 0")
+        store.db.execute("UPDATE folds SET sent = 0")
+        if store.settings().forward == "all":
+            store.db.execute(
+                "UPDATE blocks SET unsent = released WHERE id IN (SELECT id FROM ciphertexts)"
+            )
+
+
+def prune(store: Store, before: float) -> None:
+    """Drop ciphertexts that were folded and acknowledged before then. Their labels stay."""
+    with store.transaction():
+        store.db.execute(
+            """DELETE FROM ciphertexts WHERE id IN
+               (SELECT id FROM blocks WHERE touched < ? AND unsent = 0 AND unfolded = 0)""",
+            (before,),
+        )
+        store.db.execute("DELETE FROM folds WHERE sent AND touched < ?", (before,))

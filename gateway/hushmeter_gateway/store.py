@@ -1,0 +1,127 @@
+"""The gateway's SQLite store. Several processes may share it, so it caches nothing."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Literal, Self
+
+import msgspec
+
+from hushmeter_core.deployment import FILE_NAME, Deployment
+from hushmeter_core.errors import InputError
+from hushmeter_core.store_format import OPEN_SCRIPT, READ_HEADER, StoreFormat
+
+STORE_FILE = "gateway.db"
+
+# Sets of slots (present, unfolded, unsent, ...) are integers with a bit per slot of the page.
+STORE_FORMAT = StoreFormat(
+    "gateway",
+    1,
+    """
+    CREATE TABLE settings (document TEXT NOT NULL);
+    CREATE TABLE channels (
+        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,
+        decimals INTEGER NOT NULL, minimum INTEGER NOT NULL, maximum INTEGER NOT NULL);
+    CREATE TABLE cohorts (name TEXT PRIMARY KEY, roster_version INTEGER NOT NULL DEFAULT 0);
+    CREATE TABLE meters (
+        name TEXT PRIMARY KEY, cohort TEXT NOT NULL, link_id BLOB UNIQUE,
+        generation INTEGER NOT NULL DEFAULT 0, out_of_range INTEGER NOT NULL DEFAULT 0,
+        dropped INTEGER NOT NULL DEFAULT 0, refused INTEGER NOT NULL DEFAULT 0);
+    CREATE INDEX meters_by_cohort ON meters (cohort);
+    CREATE TABLE seeds (
+        id BLOB PRIMARY KEY, meter TEXT NOT NULL, cohort TEXT NOT NULL, origin TEXT NOT NULL,
+        roster_version INTEGER NOT NULL, mark INTEGER NOT NULL DEFAULT 0,
+        retired INTEGER NOT NULL DEFAULT 0, sent INTEGER NOT NULL DEFAULT 0);
+    CREATE INDEX seeds_by_meter ON seeds (meter);
+    CREATE INDEX unsent_seeds ON seeds (sent) WHERE NOT sent;
+    CREATE TABLE sealed_seeds (id BLOB PRIMARY KEY, record BLOB NOT NULL);
+    CREATE TABLE blocks (
+        id INTEGER PRIMARY KEY, meter TEXT NOT NULL, cohort TEXT NOT NULL,
+        channel INTEGER NOT NULL, page INTEGER NOT NULL, seed BLOB NOT NULL,
+        revision INTEGER NOT NULL, present INTEGER NOT NULL, unfolded INTEGER NOT NULL,
+        released INTEGER NOT NULL, unsent INTEGER NOT NULL, touched INTEGER NOT NULL);
+    CREATE INDEX blocks_by_meter ON blocks (meter, page);
+    CREATE INDEX blocks_by_cohort ON blocks (cohort, page);
+    CREATE INDEX unsent_blocks ON blocks (id) WHERE unsent != 0;
+    CREATE TABLE ciphertexts (id INTEGER PRIMARY KEY, a BLOB NOT NULL, beta BLOB);
+    CREATE TABLE pages (
+        cohort TEXT NOT NULL, page INTEGER NOT NULL, closed INTEGER NOT NULL DEFAULT 0,
+        waiting INTEGER NOT NULL, PRIMARY KEY (cohort, page)) WITHOUT ROWID;
+    CREATE INDEX waiting_pages ON pages (cohort, page) WHERE waiting != 0;
+    CREATE TABLE folds (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, cohort TEXT NOT NULL, channel INTEGER NOT NULL,
+        page INTEGER NOT NULL, present INTEGER NOT NULL, sent INTEGER NOT NULL DEFAULT 0,
+        touched INTEGER NOT NULL, record BLOB NOT NULL);
+    CREATE INDEX unsent_folds ON folds (id) WHERE NOT sent;
+    CREATE TABLE rejections (
+        cause TEXT PRIMARY KEY, count INTEGER NOT NULL, latest INTEGER NOT NULL,
+        detail TEXT NOT NULL);
+    """,
+)
+
+Forward = Literal["all", "totals"]
+
+
+class Settings(msgspec.Struct, frozen=True):
+    min_cohort: int
+    forward: Forward = "all"
+    clock_confirmed_until: int = 0
+
+
+class Store:
+    """One connection, for one thread at a time."""
+
+    def __init__(self, folder: Path) -> None:
+        if not (folder / STORE_FILE).is_file() or not (folder / FILE_NAME).is_file():
+            raise InputError(f"{folder} is not a gateway's folder: run `hushmeter init` first")
+        self.folder = folder
+        self.deployment = Deployment.from_json((folder / FILE_NAME).read_bytes())
+        self.key_id = self.deployment.key_id
+        self.db = sqlite3.connect(
+            folder / STORE_FILE, isolation_level=None, check_same_thread=False
+        )
+        try:
+            self.db.executescript(OPEN_SCRIPT)
+            STORE_FORMAT.check(self.db.execute(READ_HEADER).fetchone(), self.deployment)
+        except BaseException:
+            self.db.close()
+            raise
+
+    @staticmethod
+    def create(folder: Path, deployment: Deployment, settings: Settings) -> None:
+        (folder / FILE_NAME).write_bytes(deployment.to_json())
+        with closing(sqlite3.connect(folder / STORE_FILE, isolation_level=None)) as db:
+            db.executescript(STORE_FORMAT.creation_script(deployment))
+            db.execute("INSERT INTO settings VALUES (?)", (msgspec.json.encode(settings).decode(),))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.db.close()
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[None]:
+        self.db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        with self.db:
+            yield
+
+    def settings(self) -> Settings:
+        (document,) = self.db.execute("SELECT document FROM settings").fetchone()
+        return msgspec.json.decode(document, type=Settings)
+
+    def change_settings(self, **changes: object) -> None:
+        settings = msgspec.structs.replace(self.settings(), **changes)
+        self.db.execute(
+            "UPDATE settings SET document = ?", (msgspec.json.encode(settings).decode(),)
+        )
+
+    def count_rejection(self, cause: str, detail: str, count: int = 1) -> None:
+        self.db.execute(
+            """INSERT INTO rejections VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
+               SET count = count + excluded.count, latest = excluded.latest,
+                   detail = excluded.detail""",
+            (cause, count, int(time.time()), detail),
+        )

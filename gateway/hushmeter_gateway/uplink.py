@@ -1,0 +1,47 @@
+"""The gateway's client of the cloud."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import httpx
+import msgspec
+
+from hushmeter_core import messages
+from hushmeter_core.blocks import Holding
+from hushmeter_core.handoff import Batch, BatchReceipt, Holdings, HoldingsRequest
+
+_METERS_PER_REQUEST = 200
+
+
+class Uplink:
+    def __init__(self, url: str, token: str, key_id: bytes) -> None:
+        self._key_id = key_id
+        self._http = httpx.Client(
+            **messages.client_options(url, token), timeout=httpx.Timeout(120, connect=10)
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def send(self, batch: Batch) -> BatchReceipt:
+        return messages.decode(self._key_id, self._post("/v1/batches", batch), BatchReceipt)
+
+    def holdings(self, meters: Sequence[str]) -> list[Holding]:
+        found = []
+        for start in range(0, len(meters), _METERS_PER_REQUEST):
+            request = HoldingsRequest(list(meters[start : start + _METERS_PER_REQUEST]))
+            body = self._post("/v1/holdings", request)
+            found += messages.decode(self._key_id, body, Holdings).holdings
+        return found
+
+    def _post(self, path: str, message: msgspec.Struct) -> bytes:
+        try:
+            response = self._http.post(path, content=messages.encode(self._key_id, message))
+        except httpx.HTTPError as error:
+            raise messages.unreachable(self._http.base_url, error) from None
+        if not response.is_success:
+            raise messages.refusal(response.status_code, response.content)
+        return response.content
