@@ -1,0 +1,138 @@
+"""The cloud's HTTP API. No route returns a stored reading's ciphertext."""
+
+import logging
+import sqlite3
+from collections.abc import Awaitable, Callable, Iterator
+
+import msgspec
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from hushmeter_cloud.evaluator import check_plan, evaluate
+from hushmeter_cloud.folder import Cloud, Role
+from hushmeter_cloud.ingest import ingest
+from hushmeter_core import messages
+from hushmeter_core.errors import (
+    FormatError,
+    HushmeterError,
+    PolicyError,
+    UnavailableError,
+    WrongKeyError,
+)
+from hushmeter_core.handoff import Batch, Holdings, HoldingsRequest
+from hushmeter_core.plan import Catalogue, Plan, SeedPage, SeedRequest
+
+log = logging.getLogger(__name__)
+
+MAX_BODY_BYTES = 256 << 20
+
+_STATUS = {PolicyError: 403, WrongKeyError: 409, UnavailableError: 503}
+
+_Handler = Callable[[Request, bytes], Response]
+
+
+def build_app(cloud: Cloud) -> Starlette:
+    api = _Api(cloud)
+    return Starlette(
+        routes=[
+            Route("/health", api.health),
+            Route("/v1/batches", api.guard(Role.GATEWAY, api.batches), methods=["POST"]),
+            Route("/v1/holdings", api.guard(Role.GATEWAY, api.holdings), methods=["POST"]),
+            Route("/v1/catalogue", api.guard(Role.STATISTICS, api.catalogue)),
+            Route("/v1/seeds", api.guard(Role.STATISTICS, api.seeds), methods=["POST"]),
+            Route("/v1/queries", api.guard(Role.STATISTICS, api.queries), methods=["POST"]),
+        ]
+    )
+
+
+class _Api:
+    def __init__(self, cloud: Cloud) -> None:
+        self._cloud = cloud
+        self._key_id = cloud.deployment.key_id
+
+    def guard(self, role: Role, handler: _Handler) -> Callable[[Request], Awaitable[Response]]:
+        """Check the caller before reading its body, and turn expected errors into refusals."""
+
+        async def endpoint(request: Request) -> Response:
+            token = request.headers.get("authorization", "").removeprefix("Bearer ")
+            try:
+                caller = await run_in_threadpool(self._cloud.role_of, token)
+                if caller is None:
+                    unknown = "the cloud does not know this token: use one of its own deployment"
+                    return _refuse(PolicyError(unknown), 401)
+                if caller is not role:
+                    raise PolicyError(
+                        f"this route is not for the {caller} role: use a {role} token"
+                    )
+                body = bytearray()
+                async for chunk in request.stream():
+                    body += chunk
+                    if len(body) > MAX_BODY_BYTES:
+                        large = f"the request is over {MAX_BODY_BYTES >> 20} MiB: ask for less"
+                        return _refuse(FormatError(large), 413)
+                return await run_in_threadpool(handler, request, bytes(body))
+            except ClientDisconnect:
+                return Response(status_code=400)
+            except (HushmeterError, sqlite3.Error) as error:
+                return _refuse(_expected(error))
+
+        return endpoint
+
+    def health(self, _request: Request) -> Response:
+        return JSONResponse({"status": "ok", "key_id": self._key_id.hex()})
+
+    def batches(self, _request: Request, body: bytes) -> Response:
+        batch = messages.decode(self._key_id, body, Batch)
+        with self._cloud.open_store() as store:
+            return self._reply(ingest(store, batch))
+
+    def holdings(self, _request: Request, body: bytes) -> Response:
+        meters = messages.decode(self._key_id, body, HoldingsRequest).meters
+        with self._cloud.open_store() as store:
+            return self._reply(Holdings(store.holdings(meters)))
+
+    def catalogue(self, request: Request, _body: bytes) -> Response:
+        policy, with_meters = self._cloud.policy, "meters" in request.query_params
+        if with_meters:
+            policy.allow_choosing_meters()
+        with self._cloud.open_store() as store, store.transaction(write=False):
+            channels, cohorts = store.channels(), store.cohorts(with_meters=with_meters)
+        interval = self._cloud.deployment.interval
+        return self._reply(Catalogue(interval, policy.name, policy.min_cohort, channels, cohorts))
+
+    def seeds(self, _request: Request, body: bytes) -> Response:
+        seeds = messages.decode(self._key_id, body, SeedRequest).seeds
+        with self._cloud.open_store() as store:
+            return self._reply(SeedPage(store.sealed_seeds(seeds)))
+
+    def queries(self, _request: Request, body: bytes) -> Response:
+        plan = messages.decode(self._key_id, body, Plan)
+        with self._cloud.open_store() as store:
+            check_plan(store, self._cloud.policy, plan)
+        return StreamingResponse(self._answer(plan), media_type=messages.MEDIA_TYPE)
+
+    def _answer(self, plan: Plan) -> Iterator[bytes]:
+        try:
+            with self._cloud.open_store() as store, store.transaction(write=False):
+                for item in evaluate(store, self._cloud.policy, plan):
+                    yield messages.encode_item(self._key_id, item)
+        except (HushmeterError, sqlite3.Error) as error:
+            yield messages.encode_item(self._key_id, messages.failure_from(_expected(error)))
+
+    def _reply(self, message: msgspec.Struct) -> Response:
+        return Response(messages.encode(self._key_id, message), media_type=messages.MEDIA_TYPE)
+
+
+def _expected(error: HushmeterError | sqlite3.Error) -> HushmeterError:
+    if isinstance(error, HushmeterError):
+        return error
+    log.error("the store failed: %s", error)
+    return UnavailableError(f"the cloud's store failed ({error}): check its disk, or restore it")
+
+
+def _refuse(error: HushmeterError, status: int | None = None) -> Response:
+    body = msgspec.json.encode(messages.failure_from(error))
+    return Response(body, status or _STATUS.get(type(error), 400), media_type="application/json")
