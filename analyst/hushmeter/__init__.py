@@ -1,0 +1,13 @@
+"""Exact statistics from smart meters, while no single party sees a household's load curve.
+
+    with hushmeter.connect("home") as connection:
+        print(connection.query("SELECT cohort, sum(kwh) FROM readings GROUP BY cohort").rows)
+
+The names in `__all__` are the public API of this package.
+"""
+
+from hushmeter.connection import Connection, connect
+from hushmeter.result import Result, Withholding
+from hushmeter_core.errors import HushmeterError
+
+__all__ = ["Connection", "HushmeterError", "Result", "Withholding", "connect"]

@@ -19,7 +19,7 @@ _SLOT_MASK = 2**_SLOT_BITS - 1
 
 def merge(batches: Sequence[Batch], interval: int) -> Table:
     cohorts = _cohorts(batches)
-    meters = sorted({name for batch in batches for name in batch.meters.names})
+    meters = list(dict.fromkeys(name for batch in batches for name in batch.meters.names))
     sources: dict[Channel, list[_Source]] = {}
     for batch in batches:
         for measurement in batch.measurements:

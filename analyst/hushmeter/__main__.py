@@ -1,0 +1,3 @@
+from hushmeter.cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""The `hushmeter` command. Each command imports its own party's code, and only when it runs."""
+
+import io
+import logging
+import signal
+import sqlite3
+import sys
+from typing import Any
+
+import click
+
+from hushmeter.cli.cloud import cloud
+from hushmeter.cli.demo import demo
+from hushmeter.cli.enroll import enroll
+from hushmeter.cli.gateway import gateway
+from hushmeter.cli.init import init
+from hushmeter.cli.load import import_files, replay
+from hushmeter.cli.query import query
+from hushmeter_core.errors import HushmeterError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except HushmeterError as error:
+            raise click.ClickException(str(error)) from None
+        except sqlite3.Error as error:
+            raise click.ClickException(
+                f"a store in the home cannot be used ({error}): check the disk's space and the "
+                "files' permissions, or restore the home from a backup"
+            ) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise click.ClickException(
+                f"{error}: check the path, its permissions and the disk's space"
+            ) from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[cloud, demo, enroll, gateway, import_files, init, query, replay],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="hushmeter")
+def command() -> None:
+    """Exact statistics from smart meters, while no single party sees a household's load curve.
+
+    \b
+    hushmeter init --home town
+    hushmeter import readings.csv --home town
+    hushmeter query "SELECT cohort, sum(kwh) FROM readings GROUP BY cohort" --home town
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("hushmeter").setLevel(logging.INFO)
+    logging.getLogger("sqlglot").setLevel(logging.ERROR)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop servers as Ctrl-C does
+    command(prog_name="hushmeter")

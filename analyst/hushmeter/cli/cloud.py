@@ -1,0 +1,38 @@
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from hushmeter.cli import options
+from hushmeter.cli.output import say
+from hushmeter.embedded.home import Home
+
+
+@click.command()
+@options.home_option()
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65_535),
+    default=8470,
+    metavar="PORT",
+    help="0 picks a free one.",
+)
+def cloud(home: Path, port: int) -> None:
+    """Run the cloud on loopback until Ctrl-C.
+
+    Other commands on the same home find it by themselves.
+
+    \b
+    hushmeter cloud --home town
+    """
+    from hushmeter_cloud.server import Server
+
+    folders = Home.find(home)
+    with (
+        suppress(KeyboardInterrupt),
+        Server(folders.cloud, port) as server,
+        folders.announce(server.url),
+    ):
+        say(f"The cloud listens at {server.url}")
+        threading.Event().wait()

@@ -1,0 +1,44 @@
+import tempfile
+from pathlib import Path
+
+import click
+
+from hushmeter.cli import options
+
+
+@click.command()
+@click.option(
+    "--home",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Make the deployment in this folder, and leave it there.",
+)
+@click.option("--keep", is_flag=True, help="Keep running, in real time, until Ctrl-C.")
+@options.params_option
+def demo(home: Path | None, keep: bool, params: str) -> None:
+    """Show the whole system at work, on synthetic load.
+
+    It needs Mosquitto and the firmware's host build.
+
+    \b
+    hushmeter demo
+    hushmeter demo --keep --home demo-town
+    """
+    from rich.console import Console
+
+    from hushmeter.embedded.create import require_vacant
+    from hushmeter.embedded.demo import program, query_command, run_demo
+    from hushmeter.embedded.replay import check_tools
+
+    console = Console(highlight=False)
+    check_tools(lean=False)
+    if home:
+        require_vacant(home)
+    with tempfile.TemporaryDirectory() as scratch:
+        run_demo(home or Path(scratch), params, console, keep=keep)
+    if home:
+        click.echo(f"\nStopped everything. {home} stays, and answers queries:")
+    else:
+        click.echo("\nStopped everything and removed its files. To keep it running, and query it:")
+        click.echo(f"  {program()} demo --keep --home demo-town")
+    click.echo(f"  {query_command(home or Path('demo-town'))}")

@@ -1,0 +1,184 @@
+from contextlib import ExitStack, suppress
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import click
+
+from hushmeter.cli import options
+from hushmeter.cli.output import print_json, print_result, say
+from hushmeter.embedded import broker as own_broker
+from hushmeter.embedded.home import Home
+from hushmeter.result import Result
+
+if TYPE_CHECKING:
+    from hushmeter_gateway.store import Store
+
+_LISTINGS = ("cohorts", "meters", "rosters", "folds", "backlog", "rejections")
+_OVERVIEW_ROWS = 10
+
+
+def _home(given: Path | None) -> Home:
+    """`--home` may stand before the subcommand or after it."""
+    context = click.get_current_context()
+    typed = click.core.ParameterSource.COMMANDLINE
+    for level in (context, context.parent):
+        if level and level.get_parameter_source("home") is typed:
+            return Home.find(level.params["home"])
+    if given is None:
+        raise click.UsageError("Missing option '--home'.")
+    return Home.find(given)
+
+
+def _store(home: Path | None) -> "Store":
+    from hushmeter_gateway.store import Store
+
+    return Store(_home(home).gateway)
+
+
+@click.group(invoke_without_command=True)
+@options.home_option(required=False)
+@click.option(
+    "--broker",
+    type=options.address,
+    metavar="HOST:PORT",
+    help=f"Without it, starts Mosquitto on {own_broker.HOST}:{own_broker.DEFAULT_PORT}.",
+)
+@options.cloud_option
+@click.option(
+    "--forward",
+    type=click.Choice(["all", "totals"]),
+    help="With `totals`, no single reading leaves the gateway. The choice is kept.",
+)
+@click.option(
+    "--grace",
+    type=options.duration,
+    default="15m",
+    metavar="TIME",
+    help="How long a slot stays open after most of its cohort has moved past it.",
+)
+def gateway(
+    home: Path | None,
+    broker: tuple[str, int] | None,
+    cloud: str | None,
+    forward: Literal["all", "totals"] | None,
+    grace: int,
+) -> None:
+    """Run the gateway until Ctrl-C, or look after it with a subcommand.
+
+    \b
+    hushmeter gateway --home town --broker 127.0.0.1:1883 --cloud http://127.0.0.1:8470
+    """
+    if click.get_current_context().invoked_subcommand:
+        return
+    from hushmeter_gateway.forwarder import set_forward
+    from hushmeter_gateway.service import Service
+
+    folders = _home(home)
+    with _store(home) as store:
+        if forward:
+            set_forward(store, forward)
+        forward = store.settings().forward
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        broker = broker or stack.enter_context(own_broker.run_broker(own_broker.DEFAULT_PORT))
+        url = stack.enter_context(folders.cloud_url(cloud))
+        service = stack.enter_context(Service(folders.gateway, broker, url, grace=grace))
+        while not service.stopped.is_set():
+            if service.ready.wait(0.1):
+                say(f"The gateway is on {broker[0]}:{broker[1]}; it forwards {forward} to {url}")
+                service.stopped.wait()
+
+
+@gateway.command("query")
+@click.argument("listing", type=click.Choice(_LISTINGS), required=False)
+@options.home_option(required=False)
+@options.format_option
+def list_contents(listing: str | None, home: Path | None, form: str) -> None:
+    """List what the gateway holds. This needs no secret.
+
+    With no listing named, a table shows the start of each, and JSON has all rows of all.
+
+    \b
+    hushmeter gateway query backlog --home town --format json
+    """
+    from hushmeter_gateway.listings import LISTINGS, list_rows
+
+    with _store(home) as store, store.transaction(write=False):
+        if listing:
+            rows = list(list_rows(store, listing))
+            print_result(Result(list(LISTINGS[listing].columns), rows), form)
+        elif form == "json":
+            print_json(
+                {"listing": name} | dict(zip(LISTINGS[name].columns, row, strict=True))
+                for name in _LISTINGS
+                for row in list_rows(store, name)
+            )
+        elif form == "csv":
+            raise click.UsageError(f"CSV holds one listing: name one of {', '.join(_LISTINGS)}.")
+        else:
+            for name in _LISTINGS:
+                rows = list(islice(list_rows(store, name), _OVERVIEW_ROWS + 1))
+                click.secho(name, bold=True)
+                print_result(Result(list(LISTINGS[name].columns), rows[:_OVERVIEW_ROWS]), form)
+                more = len(rows) > _OVERVIEW_ROWS
+                click.echo(f"... the rest: hushmeter gateway query {name}\n" if more else "")
+
+
+@gateway.command()
+@options.home_option(required=False)
+@click.option(
+    "--before",
+    type=click.DateTime(),
+    required=True,
+    metavar="TIME",
+    help="In the deployment's zone, like 2013-03-01 or 2013-03-01T12:00:00.",
+)
+@click.option("--cohort", metavar="NAME", help="Without it, every cohort.")
+def close(home: Path | None, before: datetime, cohort: str | None) -> None:
+    """Close the slots that wait for meters which will never report.
+
+    \b
+    hushmeter gateway close --before 2013-03-15 --cohort elm-street --home town
+    """
+    from hushmeter_gateway.closing import close_range
+
+    with _store(home) as store:
+        end = int(before.replace(tzinfo=store.deployment.zone).timestamp())
+        count = close_range(store, cohort, 0, end // store.deployment.interval)
+    say(f"Closed {count:,} slots. Their folds leave with the gateway's next batch.")
+
+
+@gateway.command()
+@options.home_option(required=False)
+@options.cloud_option
+def resend(home: Path | None, cloud: str | None) -> None:
+    """Send the cloud again all that the gateway still keeps.
+
+    This fills a restored cloud, and replaces its damaged records.
+
+    \b
+    hushmeter gateway resend --home town
+    """
+    from hushmeter_gateway import forwarder
+    from hushmeter_gateway.desk import open_desk
+
+    with _store(home) as store, _home(home).cloud_url(cloud) as url, open_desk(store, url) as desk:
+        forwarder.resend(store)
+        desk.hand_off()
+    say("The cloud has all that the gateway keeps.")
+
+
+@gateway.command("confirm-clock")
+@options.home_option(required=False)
+def confirm_clock(home: Path | None) -> None:
+    """Let meters follow a large jump of this machine's clock, for three hours.
+
+    \b
+    hushmeter gateway confirm-clock --home town
+    """
+    from hushmeter_gateway import desk
+
+    with _store(home) as store:
+        desk.confirm_clock(store)
+    say("For three hours, meters take the gateway's time however far it is from their own.")

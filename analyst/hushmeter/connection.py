@@ -1,0 +1,49 @@
+"""The analyst's way in from Python."""
+
+import os
+import weakref
+from contextlib import ExitStack
+from typing import Self
+
+from hushmeter.result import Result
+from hushmeter_core.errors import InputError
+
+
+class Connection:
+    """Made by `connect`. Use it from one thread at a time."""
+
+    def __init__(self, home: str | os.PathLike[str] | None, cloud: str | None) -> None:
+        # Imported here, so that `hushmeter gateway` and `hushmeter cloud` never load decryption.
+        from hushmeter.analyst import Analyst
+        from hushmeter.embedded.home import Home
+
+        folders = Home.find(home)
+        with ExitStack() as stack:
+            url = cloud or stack.enter_context(folders.cloud_url())
+            self._analyst = stack.enter_context(Analyst(folders.analyst, url))
+            self._close = weakref.finalize(self, stack.pop_all().close)
+
+    def query(self, sql: str) -> Result:
+        """Answer one SELECT over `readings` and `totals`, or raise a `HushmeterError`."""
+        from hushmeter.sql.engine import run_query
+
+        if not self._close.alive:
+            raise InputError("the connection is closed: connect again")
+        return run_query(self._analyst, sql)
+
+    def close(self) -> None:
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def connect(home: str | os.PathLike[str] | None = None, *, cloud: str | None = None) -> Connection:
+    """Connect as the analyst of the deployment in `home` (by default `HUSHMETER_HOME`).
+
+    Without a `cloud` URL this uses the home's running cloud, or else starts one in this process.
+    """
+    return Connection(home, cloud)

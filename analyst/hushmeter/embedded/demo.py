@@ -1,0 +1,191 @@
+"""The whole system on synthetic load, shown from each party's side."""
+
+import math
+import shlex
+import statistics
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from decimal import Decimal
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from rich.console import Console
+from rich.table import Table
+
+from hushmeter.connection import Connection, connect
+from hushmeter.embedded.broker import run_broker
+from hushmeter.embedded.create import create_home
+from hushmeter.embedded.home import SEPARATES_NOTHING, Home
+from hushmeter.embedded.replay import run_pipeline
+from hushmeter.embedded.synthetic import synthetic_household
+from hushmeter.embedded.wiretap import Wiretap
+from hushmeter.tables import Household
+from hushmeter_cloud.folder import Cloud
+from hushmeter_cloud.policy import Policy
+from hushmeter_cloud.server import Server
+from hushmeter_core.channels import default_channel
+from hushmeter_core.errors import InconsistentError, PolicyError
+from hushmeter_core.frames import Kind
+from hushmeter_core.master import MasterKey
+from hushmeter_core.pages import PAGE_SLOTS
+from hushmeter_gateway.desk import enrol_meters
+from hushmeter_gateway.store import Store
+
+_INTERVAL = 1800
+_COHORTS = ("elm-street", "mill-lane")
+_METERS_PER_COHORT = 16  # a variance needs 15
+_SLOTS = 96
+_KWH = default_channel("kwh", [])
+_PROFILE = "SELECT hour(ts) AS hour, sum(kwh) FROM readings GROUP BY hour ORDER BY hour"
+_STATISTICS = (
+    "SELECT cohort, count(*), sum(kwh), avg(kwh), var_pop(kwh) FROM readings GROUP BY 1 ORDER BY 1"
+)
+
+
+def run_demo(path: Path, params: str, console: Console, *, keep: bool) -> None:
+    """With `keep`, go on in real time until interrupted."""
+    now = int(time.time()) // _INTERVAL
+    households = _households(range(now - _SLOTS, now))
+    console.print(f"{SEPARATES_NOTHING}\nMaking a {params} master key...")
+    home = create_home(
+        path,
+        MasterKey.generate(params),
+        interval=_INTERVAL,
+        zone=ZoneInfo("UTC"),
+        policy=Policy("standard", 5),
+    )
+    with ExitStack() as stack:
+        url = stack.enter_context(Server(home.cloud)).url
+        stack.enter_context(home.announce(url))
+        broker = stack.enter_context(run_broker())
+        pipeline, fleet = stack.enter_context(
+            run_pipeline(home, url, broker, households, [_KWH], lean=False)
+        )
+        console.print(
+            f"Running: Mosquitto on {broker[0]}:{broker[1]}, a gateway, the cloud at {url}, and "
+            f"{len(households)} firmware meters.\nThey send two days of [bold]synthetic[/] load..."
+        )
+        with Wiretap(broker) as wiretap:
+            pipeline.feed(fleet, households)
+        _show_one_reading(console, home, households[0], wiretap.messages)
+        with connect(path) as analyst:
+            _show_profile(console, analyst, households)
+            _show_statistics(console, analyst, households)
+            _show_refusal(console, analyst, households[0])
+        if not keep:
+            return
+        with suppress(KeyboardInterrupt):
+            console.print("\nStill running, with a reading each half hour, until Ctrl-C. Try:")
+            console.print(f"  {query_command(path)}", markup=False, soft_wrap=True)
+            while True:
+                time.sleep(1)
+                if (later := int(time.time()) // _INTERVAL) > now:
+                    pipeline.feed(fleet, _households(range(now, later)))
+                    now = later
+
+
+def query_command(path: Path) -> str:
+    sql = "SELECT cohort, sum(kwh) FROM readings GROUP BY cohort"
+    return f'{program()} query "{sql}" --home {shlex.quote(str(path))}'
+
+
+def program() -> str:
+    """This command as the user can type it."""
+    return sys.argv[0] if Path(sys.argv[0]).name == "hushmeter" else "hushmeter"
+
+
+def _households(slots: range) -> list[Household]:
+    return [
+        synthetic_household(number, _COHORTS[number // _METERS_PER_COHORT], slots, _INTERVAL)
+        for number in range(len(_COHORTS) * _METERS_PER_COHORT)
+    ]
+
+
+def _show_one_reading(
+    console: Console, home: Home, household: Household, traffic: Sequence[tuple[str, bytes]]
+) -> None:
+    column = household.columns["kwh"]
+    slot, value = int(column.slots[0]), int(column.values[0])
+    with Store(home.gateway) as gateway:
+        link = enrol_meters(gateway, {household.meter: None}, [])[household.meter]
+    cloud = Cloud(home.cloud)
+    sent = (frame for topic, frame in traffic if topic == link.topic("up"))
+    frame = next(frame for frame in sent if link.open(frame)[0] == Kind.FULL_READING)
+    with cloud.open_store() as store:
+        pages = range(slot // PAGE_SLOTS, slot // PAGE_SLOTS + 1)
+        (block,) = store.blocks(_COHORTS[0], _KWH.id, pages, {household.meter}, with_beta=True)
+    stored = block.only(1 << slot % PAGE_SLOTS)
+    console.print("\n[bold]One synthetic reading, as each party sees it[/]")
+    views = Table(box=None, show_header=False)
+    when = cloud.deployment.time_of(slot)
+    views.add_row(
+        "meter", f"{household.meter}, {when:%Y-%m-%d %H:%M} UTC: {_KWH.unscaled(value)} kWh"
+    )
+    views.add_row(
+        "broker", f"{link.topic('up')}\n{frame[:24].hex()}... ({len(frame)} sealed bytes)"
+    )
+    views.add_row(
+        "cloud",
+        f"label (seed {stored.seed.hex()}, kwh, revision 0, slot {slot})\na    = {stored.a.hex()}\n"
+        f"beta = {stored.beta[:16].hex()}... ({len(stored.beta)} bytes)",
+    )
+    console.print(views)
+
+
+def _show_profile(console: Console, analyst: Connection, households: Sequence[Household]) -> None:
+    truth = [0] * 24
+    for household in households:
+        column = household.columns["kwh"]
+        for slot, value in zip(column.slots.tolist(), column.values.tolist(), strict=True):
+            truth[slot * _INTERVAL // 3600 % 24] += value
+    console.print(f"\n[bold]Load profile (synthetic), kWh[/]\n{_PROFILE}")
+    table = _table("hour", "decrypted", "plaintext")
+    table.add_column(justify="left", style="cyan")
+    for (hour, total), expected in zip(analyst.query(_PROFILE), truth, strict=True):
+        _require_equal(total, _KWH.unscaled(expected))
+        bar = "#" * round(40 * expected / max(truth))
+        table.add_row(f"{hour:02}", str(total), str(_KWH.unscaled(expected)), bar)
+    console.print(table)
+
+
+def _show_statistics(
+    console: Console, analyst: Connection, households: Sequence[Household]
+) -> None:
+    console.print(f"\n[bold]Statistics (synthetic)[/]\n{_STATISTICS}")
+    table = _table("cohort", "statistic", "decrypted", "plaintext")
+    for cohort, *answers in analyst.query(_STATISTICS):
+        members = (h.columns["kwh"].values.tolist() for h in households if h.cohort == cohort)
+        values = [_KWH.unscaled(value) for member in members for value in member]
+        mean, variance = float(statistics.mean(values)), float(statistics.pvariance(values))
+        truths = {"count": len(values), "sum": sum(values), "avg": mean, "var_pop": variance}
+        for (name, truth), answer in zip(truths.items(), answers, strict=True):
+            _require_equal(answer, truth)
+            table.add_row(cohort, name, f"{answer:.12g}", f"{truth:.12g}")
+    console.print(table)
+
+
+def _show_refusal(console: Console, analyst: Connection, household: Household) -> None:
+    sql = f"SELECT ts, sum(kwh) FROM readings WHERE meter = '{household.meter}' GROUP BY ts"
+    console.print(f"\n[bold]One household's load curve[/]\n{sql}")
+    try:
+        analyst.query(sql)
+    except PolicyError as refusal:
+        console.print(f"[red]{refusal}[/]")
+    else:
+        raise InconsistentError("the cloud answered for one household: report this as a bug")
+
+
+def _table(*headers: str) -> Table:
+    table = Table(box=None)
+    for header in headers:
+        table.add_column(header, justify="right")
+    return table
+
+
+def _require_equal(answer: Decimal | float, truth: Decimal | float) -> None:
+    if not (
+        math.isclose(answer, truth, rel_tol=1e-12) if isinstance(truth, float) else answer == truth
+    ):
+        raise InconsistentError(f"decrypted {answer} where {truth} is true: report this as a bug")

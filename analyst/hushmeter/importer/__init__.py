@@ -1,0 +1,1 @@
+"""Encrypts a file of readings as its meters would have."""

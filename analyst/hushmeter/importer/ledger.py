@@ -1,0 +1,107 @@
+"""The importer's seeds, and every label that it has encrypted under them."""
+
+import fcntl
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from hushmeter.private_files import open_private_store
+from hushmeter_core.blocks import HOLDING_COLUMNS, Block
+from hushmeter_core.deployment import Deployment
+from hushmeter_core.errors import UnavailableError
+from hushmeter_core.records import DamagedError, pack_record, unpack_record
+from hushmeter_core.seeds import SEED_BYTES, SealedSeed, Seed
+from hushmeter_core.store_format import StoreFormat
+
+LEDGER_FILE = "ledger.db"
+
+_FORMAT = StoreFormat(
+    "ledger",
+    1,
+    """
+    CREATE TABLE seeds (number INTEGER PRIMARY KEY, meter TEXT NOT NULL, record BLOB NOT NULL);
+    CREATE INDEX seeds_by_meter ON seeds (meter);
+    CREATE TABLE blocks (
+        meter TEXT NOT NULL, cohort TEXT NOT NULL, channel INTEGER NOT NULL, page INTEGER NOT NULL,
+        seed BLOB NOT NULL, revision INTEGER NOT NULL, present INTEGER NOT NULL, a BLOB NOT NULL);
+    CREATE INDEX blocks_by_meter ON blocks (meter);
+    """,
+)
+
+
+@dataclass(frozen=True)
+class OwnSeed:
+    seed: Seed
+    sealed: SealedSeed
+
+
+@dataclass
+class History:
+    """A meter's seeds, oldest first, and lean blocks. If any is damaged, it is `doubtful`."""
+
+    seeds: list[OwnSeed]
+    blocks: list[Block]
+    doubtful: bool = False
+
+
+class Ledger:
+    def __init__(self, path: Path, deployment: Deployment) -> None:
+        self._db = open_private_store(path, _FORMAT, deployment)
+        self._key_id = deployment.key_id
+
+    def close(self) -> None:
+        self._db.close()
+
+    def history(self, meter: str) -> History:
+        history = History([], [])
+        query = "SELECT record FROM seeds WHERE meter = ? ORDER BY number"
+        for (record,) in self._db.execute(query, (meter,)):
+            try:
+                payload = unpack_record(self._key_id, meter.encode(), record)
+            except DamagedError:
+                history.doubtful = True
+                continue
+            seed = Seed(payload[:SEED_BYTES])
+            history.seeds.append(OwnSeed(seed, SealedSeed(seed.id, payload[SEED_BYTES:])))
+        query = f"SELECT {HOLDING_COLUMNS}, a, NULL FROM blocks WHERE meter = ?"
+        for row in self._db.execute(query, (meter,)):
+            try:
+                history.blocks.append(Block.from_row(self._key_id, row))
+            except DamagedError:
+                history.doubtful = True
+        return history
+
+    def add_seeds(self, seeds: dict[str, OwnSeed]) -> None:
+        with self._db:
+            self._db.executemany(
+                "INSERT INTO seeds (meter, record) VALUES (?, ?)",
+                [
+                    (
+                        name,
+                        pack_record(self._key_id, name.encode(), own.seed.secret + own.sealed.data),
+                    )
+                    for name, own in seeds.items()
+                ],
+            )
+
+    def add_blocks(self, lean_blocks: Iterable[Block]) -> None:
+        with self._db:
+            self._db.executemany(
+                "INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                [block.to_row(self._key_id)[:-1] for block in lean_blocks],
+            )
+
+
+@contextmanager
+def locked_ledger(folder: Path, deployment: Deployment) -> Iterator[Ledger]:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UnavailableError(
+                "another import into this deployment is running: wait for it, then try again"
+            ) from None
+        with closing(Ledger(folder / LEDGER_FILE, deployment)) as ledger:
+            yield ledger

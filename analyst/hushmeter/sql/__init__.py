@@ -1,0 +1,1 @@
+"""SQL. The planner asks the cloud for sums, and DuckDB works out everything that is public."""
