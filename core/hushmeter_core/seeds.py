@@ -79,13 +79,13 @@ class Seed:
 
     def pad(self, channel: SupportsIndex, revision: SupportsIndex, slot: SupportsIndex) -> int:
         """Return one slot's pad."""
-        block, position = divmod(_in_range("slot", slot, MAX_SLOT + 1), _PADS_PER_BLOCK)
+        block, position = divmod(label_field("slot", slot, MAX_SLOT + 1), _PADS_PER_BLOCK)
         stream = _hash_blocks(self._prefix(channel, revision), [block])
         return int.from_bytes(stream[position * words.BYTES :][: words.BYTES], "little")
 
     def mask(self, channel: SupportsIndex, revision: SupportsIndex, slot: SupportsIndex) -> int:
         """Return pad(slot) - pad(slot + 1) mod 2^128, so that a run of masks sums to two pads."""
-        slot = _in_range("slot", slot, MAX_SLOT)
+        slot = label_field("slot", slot, MAX_SLOT)
         difference = self.pad(channel, revision, slot) - self.pad(channel, revision, slot + 1)
         return difference % words.MODULUS
 
@@ -122,8 +122,8 @@ class Seed:
     def _prefix(self, channel: SupportsIndex, revision: SupportsIndex) -> bytes:
         stream = struct.pack(
             "<HH",
-            _in_range("channel", channel, MAX_CHANNEL),
-            _in_range("revision", revision, MAX_REVISION),
+            label_field("channel", channel, MAX_CHANNEL),
+            label_field("revision", revision, MAX_REVISION),
         )
         return self.secret + b"hushmeter/pad/v1" + stream
 
@@ -160,12 +160,13 @@ def _distinct(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.
 def _slot_array(slots: ArrayLike, maximum: int) -> NDArray[np.int64]:
     array = words.integer_array(slots)
     if array.size:
-        _in_range("slot", array.min(), maximum)
-        _in_range("slot", array.max(), maximum)
+        label_field("slot", array.min(), maximum)
+        label_field("slot", array.max(), maximum)
     return array.astype(np.int64, copy=False)
 
 
-def _in_range(name: str, value: SupportsIndex, maximum: int) -> int:
+def label_field(name: str, value: SupportsIndex, maximum: int) -> int:
+    """Return one part of a label as an int, if it lies between 0 and `maximum`."""
     number = operator.index(value)
     if not 0 <= number <= maximum:
         raise RangeError(f"a label cannot have {name} {number}; use 0 to {maximum}")

@@ -1,0 +1,198 @@
+"""Labeled programs: a polynomial, and the label and declared bound of each of its inputs."""
+
+import operator
+import struct
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
+from typing import Self, SupportsIndex, overload
+
+from hushmeter_core import envelope, words
+from hushmeter_core.errors import DegreeError, FormatError, InputError, RangeError, WrongKeyError
+from hushmeter_core.joye_libert import PublicKey
+from hushmeter_core.labhe.algebra import UNIT_MASK, Polynomial
+from hushmeter_core.labhe.ciphertext import Ciphertext
+from hushmeter_core.labhe.label import LABEL_BYTES, Label
+
+_KIND = "program"
+# Gate, then a label or two earlier steps, then an input's bound or a constant (i128).
+_STEP = struct.Struct(f"<B{LABEL_BYTES}s{words.BYTES}s")
+_OPERANDS = struct.Struct(f"<II{LABEL_BYTES - 8}x")
+
+
+class _Gate(IntEnum):
+    INPUT = 0
+    ADD = 1
+    MULTIPLY = 2
+    SHIFT = 3
+    SCALE = 4
+
+
+class Program(Polynomial):
+    """What a ciphertext is said to be the result of. Build it from `Sender.input` and operators.
+
+    `bound` is the most that the result's magnitude can be. An operation that would leave it under
+    40 spare bits raises RangeError.
+    """
+
+    __slots__ = ("_constant", "_gate", "_label", "_operands", "bound", "degree", "key_id")
+
+    bound: int
+    key_id: bytes
+    _gate: _Gate
+    _label: Label | None
+    _operands: tuple[Self, ...]
+    _constant: int
+
+    def __init__(self, public: PublicKey, label: Label, bound: SupportsIndex) -> None:
+        """Make the program that returns one input, whose value lies within +-bound."""
+        self.key_id, self.degree, self.bound = public.key_id, 1, valid_bound(bound)
+        self._gate, self._label, self._operands, self._constant = _Gate.INPUT, label, (), 0
+
+    @property
+    def inputs(self) -> dict[Label, int]:
+        """The labels that the program reads, each with the least bound declared for it."""
+        bounds: dict[Label, int] = {}
+        for step, _ in self._steps():
+            if step._label is not None:
+                bounds[step._label] = min(step.bound, bounds.get(step._label, step.bound))
+        return bounds
+
+    @overload
+    def evaluate(self, inputs: Mapping[Label, Ciphertext]) -> Ciphertext: ...
+
+    @overload
+    def evaluate(self, inputs: Mapping[Label, SupportsIndex]) -> int: ...
+
+    def evaluate(self, inputs: Mapping[Label, Ciphertext | SupportsIndex]) -> Ciphertext | int:
+        """Run the program on a ciphertext, or a plain integer, for each of its labels."""
+        values: list[Ciphertext | int] = []
+        for step, positions in self._steps():
+            if step._label is not None:
+                values.append(self._look_up(inputs, step._label))
+                if isinstance(values[-1], int) != isinstance(values[0], int):
+                    raise InputError("the inputs mix ciphertexts and integers; give one kind")
+                continue
+            left = values[positions[0]]
+            right = values[positions[1]] if len(positions) == 2 else step._constant
+            values.append(left + right if step._gate in (_Gate.ADD, _Gate.SHIFT) else left * right)
+        return values[-1]
+
+    def to_bytes(self) -> bytes:
+        """Serialise the program, in 37 bytes for each input and operation."""
+        records = []
+        for step, positions in self._steps():
+            if step._label is None:
+                subject, number = _OPERANDS.pack(positions[0], positions[-1]), step._constant
+            else:
+                subject, number = step._label.pack(), step.bound
+            records.append(
+                _STEP.pack(step._gate, subject, number.to_bytes(words.BYTES, "little", signed=True))
+            )
+        return envelope.wrap(_KIND, self.key_id, b"".join(records))
+
+    @classmethod
+    def from_bytes(cls, data: bytes, public: PublicKey) -> Self:
+        """Read what `to_bytes` wrote, checking degree and bounds again."""
+        _, payload = envelope.unwrap(_KIND, data, public.key_id)
+        steps: list[Self] = []
+        try:
+            for code, subject, packed in _STEP.iter_unpack(payload):
+                gate, number = _Gate(code), int.from_bytes(packed, "little", signed=True)
+                if gate is _Gate.INPUT:
+                    steps.append(cls(public, Label.unpack(subject), number))
+                    continue
+                left, right = (steps[position] for position in _OPERANDS.unpack(subject))
+                other = right if gate in (_Gate.ADD, _Gate.MULTIPLY) else number
+                steps.append(left + other if gate in (_Gate.ADD, _Gate.SHIFT) else left * other)
+            return steps[-1]
+        except (DegreeError, IndexError, RangeError, ValueError, struct.error) as error:
+            raise FormatError("the program is malformed; serialise it again") from error
+
+    def __repr__(self) -> str:
+        return f"<Program of degree {self.degree} within +-{self.bound}>"
+
+    def _result_mask(self, masks: Mapping[Label, int]) -> int:
+        """Return the result's mask from those of the inputs, by the rule in algebra.py."""
+        values: list[int] = []
+        for step, positions in self._steps():
+            if step._label is not None:
+                value = masks[step._label]
+            elif step._gate is _Gate.ADD:
+                value = sum(
+                    values[position] * UNIT_MASK ** (step.degree - operand.degree)
+                    for position, operand in zip(positions, step._operands, strict=True)
+                )
+            elif step._gate is _Gate.MULTIPLY:
+                value = values[positions[0]] * values[positions[1]]
+            elif step._gate is _Gate.SHIFT:
+                value = values[positions[0]] + step._constant * UNIT_MASK**step.degree
+            else:
+                value = values[positions[0]] * step._constant
+            values.append(value % words.MODULUS)
+        return values[-1]
+
+    def _steps(self) -> Iterator[tuple[Self, list[int]]]:
+        """Yield each distinct step after its operands, with their positions in this sequence."""
+        # A stack of our own, because a long sum is a chain far deeper than Python may recurse.
+        positions: dict[int, int] = {}
+        stack = [self]
+        while stack:
+            step = stack[-1]
+            waiting = [operand for operand in step._operands if id(operand) not in positions]
+            if waiting:
+                stack.extend(reversed(waiting))
+            elif id(stack.pop()) not in positions:
+                positions[id(step)] = len(positions)
+                yield step, [positions[id(operand)] for operand in step._operands]
+
+    def _look_up(
+        self, inputs: Mapping[Label, Ciphertext | SupportsIndex], label: Label
+    ) -> Ciphertext | int:
+        try:
+            value = inputs[label]
+        except KeyError:
+            raise InputError(f"there is no value for {label}; give one for each input") from None
+        if not isinstance(value, Ciphertext):
+            return operator.index(value)
+        self._require_key(value.public.key_id)
+        return value
+
+    def _add(self, other: Self) -> Self:
+        self._require_key(other.key_id)
+        degree = max(self.degree, other.degree)
+        return self._apply(_Gate.ADD, (self, other), 0, degree, self.bound + other.bound)
+
+    def _multiply(self, other: Self) -> Self:
+        self._require_key(other.key_id)
+        return self._apply(_Gate.MULTIPLY, (self, other), 0, 2, self.bound * other.bound)
+
+    def _shift(self, constant: int) -> Self:
+        return self._apply(_Gate.SHIFT, (self,), constant, self.degree, self.bound + abs(constant))
+
+    def _scale(self, factor: int) -> Self:
+        return self._apply(_Gate.SCALE, (self,), factor, self.degree, self.bound * abs(factor))
+
+    def _apply(
+        self, gate: _Gate, operands: tuple[Self, ...], constant: int, degree: int, bound: int
+    ) -> Self:
+        words.require_spare_bits(bound)
+        step = object.__new__(type(self))
+        step.key_id, step.degree, step.bound = self.key_id, degree, bound
+        step._gate, step._label, step._operands, step._constant = gate, None, operands, constant
+        return step
+
+    def _require_key(self, key_id: bytes) -> None:
+        if key_id != self.key_id:
+            raise WrongKeyError(
+                f"a program under master key {self.key_id.hex()} met an input under "
+                f"{key_id.hex()}; use senders that share one public key"
+            )
+
+
+def valid_bound(bound: SupportsIndex) -> int:
+    """Return a declared bound as an int, if it is usable."""
+    value = operator.index(bound)
+    if value < 0:
+        raise RangeError("a bound cannot be negative; give the greatest magnitude of a value")
+    words.require_spare_bits(value)
+    return value

@@ -1,0 +1,91 @@
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hushmeter_core import words
+from hushmeter_core.errors import FormatError, RangeError
+from hushmeter_core.seeds import MAX_SLOT, SealedSeed, Seed
+
+SEED = Seed(bytes(range(32)))
+VECTORS = Path(__file__).parents[3] / "shared" / "vectors" / "masks.json"
+
+
+def test_known_answers():
+    assert SEED.id.hex() == "ed1b170ddeda301a"
+    assert SEED.pad(0, 0, 7) == 0xF676F1325A8AB75C1123C2DE15520835
+    assert SEED.mask(0, 0, 7) == 0x456FF2A2E838EAFFC028067067B58EB7
+    assert SEED.mask(1, 1, 753888) == 0x1064852C3539113620852D8AFF50BDCE
+
+
+@pytest.mark.skipif(not VECTORS.exists(), reason="the shared vectors are not beside this checkout")
+def test_shared_vectors():
+    vectors = json.loads(VECTORS.read_text())
+    assert vectors
+    for vector in vectors:
+        seed = Seed(bytes.fromhex(vector["seed"]))
+        stream, slot = (vector["channel"], vector["revision"]), vector["slot"]
+        pad, mask = int(vector["pad"], 16), int(vector["mask"], 16)
+        assert (seed.pad(*stream, slot), seed.mask(*stream, slot)) == (pad, mask)
+        assert words.to_ints(seed.masks(*stream, [slot])) == [mask]
+        assert (vector["value"] - mask) % 2**128 == int(vector["a"], 16)
+
+
+@pytest.mark.parametrize(
+    "slots",
+    [
+        np.array([], np.int64),
+        np.array(9),
+        np.arange(100, 140),
+        np.array([23, 7, 8, 7, 40]),
+        np.array([[MAX_SLOT, 0], [2**40, 0]], np.uint64),
+        np.array([255], np.uint8),
+        np.array([2**32 - 1], np.uint32),
+    ],
+)
+def test_arrays_agree_with_scalars(slots):
+    for many, one in ((SEED.pads, SEED.pad), (SEED.masks, SEED.mask)):
+        found = many(np.uint16(3), 1, slots)
+        assert found.shape == (*slots.shape, 2)
+        assert words.to_ints(found) == [one(3, 1, slot) for slot in slots.ravel()]
+
+
+def test_a_run_of_masks_sums_to_two_pads():
+    total = words.total(SEED.masks(0, 0, np.arange(5, 1000)))
+    assert total == (SEED.pad(0, 0, 5) - SEED.pad(0, 0, 1000)) % 2**128
+
+
+@pytest.mark.parametrize("far", [80, 2**40])
+def test_each_block_is_hashed_once(monkeypatch, far):
+    hashed, shake = [], hashlib.shake_128
+    monkeypatch.setattr(hashlib, "shake_128", lambda data: hashed.append(data) or shake(data))
+    SEED.masks(0, 0, [7, 0, far, 8, 7, 3])
+    assert len(hashed) == len(set(hashed)) == 3
+
+
+@pytest.mark.parametrize(
+    "label", [(-1, 0, 0), (65536, 0, 0), (0, 65536, 0), (0, 0, -1), (0, 0, MAX_SLOT + 1)]
+)
+def test_labels_out_of_range(label):
+    with pytest.raises(RangeError):
+        SEED.mask(*label)
+    with pytest.raises(RangeError):
+        SEED.masks(*label[:2], [label[2]])
+
+
+def test_malformed_input():
+    with pytest.raises(TypeError):
+        SEED.masks(0, 0, np.array([1.0]))
+    with pytest.raises(TypeError):
+        Seed(32)
+    with pytest.raises(FormatError):
+        Seed(bytes(31))
+    with pytest.raises(FormatError):
+        SealedSeed(SEED.id, bytes(511))
+
+
+def test_seeds_are_fresh_and_not_shown():
+    assert Seed.generate() != Seed.generate()
+    assert repr(SEED) == "<Seed ed1b170ddeda301a>"
