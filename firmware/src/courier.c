@@ -195,9 +195,7 @@ enum hm_error hm_courier_finish(struct hm_courier *courier, struct hm_flight *fl
             error = HM_ERR_FLASH;
         }
         courier->in_flight--;
-        for (size_t i = 0; i < courier->in_flight; i++) {
-            courier->window[i] = courier->window[i + 1];
-        }
+        memmove(courier->window, courier->window + 1, sizeof courier->window - sizeof *flight);
     }
     return error;
 }
