@@ -15,7 +15,7 @@ demo: setup
 	@$(BIN)/hushmeter demo
 
 firmware:
-	@scripts/need-packages build-essential ca-certificates curl dpkg-dev xz-utils
+	@scripts/need-packages build-essential bzip2 ca-certificates curl dpkg-dev xz-utils
 	@$(FIRMWARE) host
 
 test: setup lint

@@ -30,7 +30,9 @@ def open_private_store(path: Path, kind: StoreFormat, deployment: Deployment) ->
     try:
         db.executescript(OPEN_SCRIPT)
         kind.check(db.execute(READ_HEADER).fetchone(), deployment)
-    except BaseException:
+    except BaseException as error:
         db.close()
+        if isinstance(error, sqlite3.Error):
+            raise kind.unreadable(path, error) from None
         raise
     return db

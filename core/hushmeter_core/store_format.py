@@ -30,6 +30,12 @@ class StoreFormat:
             COMMIT;
         """
 
+    def unreadable(self, path: object, cause: Exception) -> FormatError:
+        return FormatError(
+            f"cannot use {path} as the {self.kind} store ({cause}): check its permissions and the "
+            "disk's space, or restore it from a backup"
+        )
+
     def check(self, header: tuple[str, int, bytes, int] | None, deployment: Deployment) -> None:
         if header is None or header[0] != self.kind:
             raise FormatError(f"the file is not a {self.kind} store: restore it from a backup")

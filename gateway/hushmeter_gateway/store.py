@@ -85,8 +85,10 @@ class Store:
         try:
             self.db.executescript(OPEN_SCRIPT)
             STORE_FORMAT.check(self.db.execute(READ_HEADER).fetchone(), self.deployment)
-        except BaseException:
+        except BaseException as error:
             self.db.close()
+            if isinstance(error, sqlite3.Error):
+                raise STORE_FORMAT.unreadable(folder / STORE_FILE, error) from None
             raise
 
     @staticmethod

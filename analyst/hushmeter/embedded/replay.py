@@ -38,14 +38,18 @@ class Outcome:
 class Pipeline:
     """Keeps the gateway's clock, and feeds the meters by it."""
 
-    def __init__(
-        self, store: Store, desk: Desk, channels: Sequence[Channel], first_slot: int
-    ) -> None:
+    def __init__(self, store: Store, desk: Desk, channels: Sequence[Channel]) -> None:
         self._store = store
         self._desk = desk
         self._channels = sorted(channels, key=lambda channel: channel.id)
-        # Earlier than the first slot, so that a meter which has passed it makes a new seed.
-        self._slot = max(first_slot - 2, 0)
+        self._slot = 0
+
+    def rewind(self, households: Sequence[Household]) -> None:
+        """Start just before the first new reading, so that a meter past it makes a new seed."""
+        columns = [column for found in self._not_held(households).values() for column in found]
+        end = max(int(c.slots[-1]) for h in households for c in h.columns.values()) + 1
+        first = min((int(column.slots[0]) for column in columns if len(column.slots)), default=end)
+        self._slot = max(first - 2, 0)
 
     def clock(self) -> float:
         return self._slot * self._store.deployment.interval
@@ -120,12 +124,10 @@ def run_pipeline(
     lean: bool,
 ) -> Iterator[tuple[Pipeline, Fleet]]:
     check_channels(channels)
-    first_slot = min(int(column.slots[0]) for h in households for column in h.columns.values())
     with ExitStack() as stack:
         store = stack.enter_context(Store(home.gateway))
-        pipeline = Pipeline(
-            store, stack.enter_context(open_desk(store, cloud_url)), channels, first_slot
-        )
+        pipeline = Pipeline(store, stack.enter_context(open_desk(store, cloud_url)), channels)
+        pipeline.rewind(households)
         links = enrol_meters(store, {h.meter: h.cohort for h in households}, channels)
         home.meters.mkdir(mode=0o700, exist_ok=True)
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=home.meters)))

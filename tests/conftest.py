@@ -1,0 +1,35 @@
+from contextlib import ExitStack
+from itertools import count
+
+import pytest
+
+from hushmeter_core.master import MasterKey
+from support.homes import make_home
+from support.rig import Rig
+
+
+@pytest.fixture(scope="session")
+def master():
+    return MasterKey.generate("jl2048")
+
+
+@pytest.fixture(scope="session")
+def other_master():
+    return MasterKey.generate("jl2048")
+
+
+@pytest.fixture
+def new_home(tmp_path, master):
+    numbers = count()
+    return lambda **options: make_home(tmp_path / f"home{next(numbers)}", master, **options)
+
+
+@pytest.fixture
+def new_rig(new_home):
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(Rig(new_home(**options)))
+
+
+@pytest.fixture
+def rig(new_rig):
+    return new_rig()
