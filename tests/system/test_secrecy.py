@@ -82,6 +82,7 @@ def test_no_secret_is_found_outside_the_home_and_the_analyst(new_home, tmp_path,
         int.from_bytes(primes[:128], "little") * int.from_bytes(primes[128:], "little"),
     ) == (10, master.public.n)
     pieces = [whole[at : at + 16] for whole in (*seeds, primes) for at in range(0, len(whole), 16)]
+    pieces = [piece for piece in pieces if any(piece[1:])]  # that p is 1 mod 2^128 is public
     needles = [form for piece in pieces for form in spellings(piece)]
     needles += [form for row in rows for form in reading_spellings(row[3])]
 
@@ -98,7 +99,8 @@ def test_no_secret_is_found_outside_the_home_and_the_analyst(new_home, tmp_path,
         if topic == link.topic("up")
     )
     for haystack in (traffic, opened, contents(home.gateway), contents(home.cloud)):
-        assert haystack and not [needle for needle in needles if needle in haystack]
+        assert haystack
+        assert [needle for needle in needles if needle in haystack] == []
     for database in (home.gateway / "gateway.db", home.cloud / "cloud.db"):
         assert not numbers_in(database) & {form for row in rows for form in (row[3], row[3] / 1000)}
     assert not [
