@@ -118,4 +118,7 @@ size: $(foreach cpu,cortex-m4 cortex-m0plus,$(OBJ)/$(cpu)/full/footprint.elf \
 clean:
 	rm -rf $(OBJ) $(BUILD)/host
 
+# Images for boards, fuzzers and benchmarks bring their own rules.
+include $(wildcard ports/baremetal/*.mk fuzz/*.mk bench/*.mk)
+
 -include $(shell find $(OBJ) -name '*.d' 2>/dev/null)

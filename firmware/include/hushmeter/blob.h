@@ -36,6 +36,18 @@ struct hm_product {
     uint8_t right;
 };
 
+enum hm_input_kind {
+    HM_INPUT_P1 = 1,      /* DSMR 4 and later: 115200 baud, 8N1. */
+    HM_INPUT_P1_SLOW = 2, /* DSMR 2 and 3: 9600 baud, 7E1. Read it as 8N1; bit 7 is ignored. */
+    HM_INPUT_PULSES = 3
+};
+
+struct hm_input {
+    enum hm_input_kind kind;
+    uint32_t highest_watts; /* A register that climbs faster is not believed. */
+    uint32_t pulses_per_kwh;
+};
+
 /* A checked view of a blob. Its pointers lead into the blob, which must stay where it is. */
 struct hm_blob {
     const uint8_t *key_id;
@@ -48,6 +60,8 @@ struct hm_blob {
     size_t channel_count;
     struct hm_product products[HM_MAX_PRODUCTS];
     size_t product_count;
+
+    struct hm_input input;
 
     const void *modulus;
     const void *table;

@@ -1,0 +1,49 @@
+/*
+ * The meter application: reads a P1 port or counts pulses, and gives the meter one reading a slot.
+ * Every port runs this same loop:
+ *
+ *     hm_app_init(&app, &port, &io, &blob);
+ *     for (;;) {
+ *         sleep_until_woken(hm_app_poll(&app));
+ *     }
+ */
+#ifndef HUSHMETER_APP_H
+#define HUSHMETER_APP_H
+
+#include "hushmeter/meter.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* What the application needs from a board, beyond `struct hm_port`. */
+struct hm_app_io {
+    void *context;
+    /* Takes bytes that the sensor's UART has received, and returns how many. Never blocks. */
+    size_t (*sensor_read)(void *context, uint8_t *out, size_t capacity);
+    /* Debounced S0 pulses since boot, mod 2^32. NULL on a board with no such input. */
+    uint32_t (*pulse_count)(void *context);
+    /* One line for the console, with its newline. It holds no secret and no reading. */
+    void (*console_write)(void *context, const char *line, size_t length);
+};
+
+/* Declared here only so that the caller can allocate it. It holds secrets, and must not move. */
+struct hm_app {
+    struct hm_meter meter;
+};
+
+/* `port`, `io` and `blob` must outlive the application. A failure is also told to the console. */
+enum hm_error hm_app_init(struct hm_app *app, const struct hm_port *port,
+                          const struct hm_app_io *io, const struct hm_blob *blob);
+
+/*
+ * Does a bounded amount of work, and returns how many milliseconds the caller may sleep unless the
+ * link or the sensor's UART wakes it. Errors go to the console, and are retried.
+ */
+uint32_t hm_app_poll(struct hm_app *app);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
