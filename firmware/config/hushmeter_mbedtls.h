@@ -1,4 +1,4 @@
-/* MBEDTLS_CONFIG_FILE for the meter: the bignum core and AES-128 encryption. */
+/* MBEDTLS_CONFIG_FILE for the meter: the bignum core, AES-128 encryption and a DRBG. */
 #define MBEDTLS_BIGNUM_C
 #define MBEDTLS_AES_C
 #define MBEDTLS_AES_ONLY_128_BIT_KEY_LENGTH
@@ -15,3 +15,8 @@
 #elif defined(__aarch64__)
 #define MBEDTLS_AESCE_C
 #endif
+
+/* Bare-metal images condition the hardware's generator with CTR_DRBG, 64 bytes at a time. */
+#define MBEDTLS_CTR_DRBG_C
+#define MBEDTLS_CTR_DRBG_ENTROPY_LEN 64
+#define MBEDTLS_CTR_DRBG_MAX_SEED_INPUT 128
