@@ -29,10 +29,10 @@ struct fake_gateway {
     bool ignores_records;
     int next_status; /* Answers the next record with this, and stores nothing. */
 
-    uint8_t seeds[16][HM_ID_BYTES]; /* In order of enrolment; the last is current. */
+    uint8_t seeds[128][HM_ID_BYTES]; /* In order of enrolment; the last is current. */
     uint32_t seed_count;
     uint32_t generation;
-    struct sighting readings[1024];
+    struct sighting readings[4096];
     size_t reading_count;
 
     unsigned hellos;

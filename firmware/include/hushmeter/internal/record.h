@@ -9,6 +9,9 @@
 #define HM_RECORD_HEADER_BYTES 32
 #define HM_RECORD_MAX_BODY_BYTES 1620 /* Four jl3072 channels, whatever this build can send. */
 
+/* Over 100,000 years of quarter hours. The numbers after it leave room to count without a wrap. */
+#define HM_RECORD_LAST_SEQUENCE (UINT32_MAX - 2)
+
 /* The seed's vault takes the first sectors, and the journal the rest. */
 #define HM_VAULT_BYTES 1024
 

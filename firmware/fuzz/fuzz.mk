@@ -1,0 +1,42 @@
+# make fuzz       run every fuzz/fuzz_NAME.c for FUZZ_SECONDS, under ASan and UBSan (needs clang)
+# make fuzz/NAME  run one of them
+#
+# Each starts from fuzz/seeds/NAME. Its corpus, log and findings go to $(BUILD)/fuzz/NAME.
+
+FUZZ_SECONDS ?= 5
+FUZZ_PROFILE ?= full
+FUZZ_CC ?= clang
+FUZZ_FLAGS ?=
+
+FUZZERS := $(patsubst fuzz/fuzz_%.c,%,$(wildcard fuzz/fuzz_*.c))
+FUZZ_SUPPORT := fuzz/harness.c $(addprefix tests/,fixture.c fake_board.c fake_gateway.c rig.c)
+FUZZ_OBJ := $(OBJ)/fuzz/$(FUZZ_PROFILE)
+OUR_FILES += $(filter-out $(OUR_FILES),$(wildcard fuzz/*.[ch]))
+
+FUZZ_SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_FEEDBACK := -fsanitize=fuzzer-no-link
+cc.fuzz = $(FUZZ_CC) -O2 -g -D_DEFAULT_SOURCE -Itests -DHM_LADDER_SLICE=161 $(FUZZ_SANITIZERS) \
+    $(FUZZ_FEEDBACK)
+# Ciphers, checksums and fakes have no paths worth finding, and tracing them takes most of the time.
+$(OBJ)/fuzz/deps/%.o $(FUZZ_OBJ)/tests/%.o $(FUZZ_OBJ)/src/bytes.o: FUZZ_FEEDBACK :=
+$(FUZZ_OBJ)/src/montgomery%.o $(FUZZ_OBJ)/src/montgomery.o: FUZZ_FEEDBACK :=
+
+$(eval $(call toolchain_rules,fuzz))
+$(eval $(call profile_rules,fuzz,$(FUZZ_PROFILE)))
+$(patsubst %.c,$(FUZZ_OBJ)/%.o,$(wildcard fuzz/*.c)): | $(DEPS)/unity
+
+$(FUZZERS:%=$(FUZZ_OBJ)/fuzz_%): $(FUZZ_OBJ)/%: $(FUZZ_OBJ)/fuzz/%.o \
+        $(call objects,fuzz,$(FUZZ_PROFILE),$(FUZZ_SUPPORT)) $(OBJ)/fuzz/deps/unity/src/unity.o
+	@$(call link,fuzz) -fsanitize=fuzzer
+
+.PHONY: fuzz $(FUZZERS:%=fuzz/%)
+fuzz: $(FUZZERS:%=fuzz/%)
+
+$(FUZZERS:%=fuzz/%): WORK = $(BUILD)/fuzz/$*
+$(FUZZERS:%=fuzz/%): fuzz/%: $(FUZZ_OBJ)/fuzz_%
+	@mkdir -p $(WORK)/corpus
+	@if $< -max_total_time=$(FUZZ_SECONDS) -timeout=60 -artifact_prefix=$(WORK)/ $(FUZZ_FLAGS) \
+	        $(WORK)/corpus $(wildcard fuzz/seeds/$*) >$(WORK)/log 2>&1; \
+	    then echo "fuzz $*: $$(grep '^Done' $(WORK)/log), $$(grep DONE $(WORK)/log | \
+	        grep -o 'cov: [0-9]*')"; \
+	    else grep -v '^#[0-9]' $(WORK)/log | tail -n 60; exit 1; fi
