@@ -19,7 +19,7 @@ host: $(addprefix $(BUILD)/host/,meter meter-lean probe)
 
 LIBRARY := $(wildcard src/*.c)
 HOST_PORT := $(wildcard ports/host/host_*.c)
-HOST_METER := ports/host/main.c ports/host/input.c
+HOST_METER := ports/host/main.c ports/host/input.c ports/host/application.c
 TESTS := $(wildcard tests/*.c)
 OUR_FILES := $(shell find config include ports src tests tools -name '*.[ch]')
 

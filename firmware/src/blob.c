@@ -10,6 +10,8 @@ enum {
     FIELD_HEADER_BYTES = 8,
     ALIGNMENT = 8,
     CHANNEL_BYTES = 12,
+    INPUT_BYTES = 12,
+    DEFAULT_HIGHEST_WATTS = 60000,
     MEASURED_CHANNELS = 128,
     FIRST_PRODUCT = 0x8000,
     TAG_MUST_BE_KNOWN = 0x8000
@@ -27,6 +29,7 @@ enum tag {
     TAG_BROKER,
     TAG_USER_NAME,
     TAG_PASSWORD,
+    TAG_INPUT,
     TAG_LIMIT
 };
 
@@ -165,9 +168,28 @@ static enum hm_error read_broker(struct hm_blob *blob, const struct hm_bytes *fi
     return fits ? HM_OK : HM_ERR_BLOB_UNSUPPORTED;
 }
 
+static enum hm_error read_input(struct hm_blob *blob, const struct hm_bytes *fields) {
+    const struct hm_bytes *field = &fields[TAG_INPUT];
+    if (field->data == NULL) {
+        blob->input = (struct hm_input){HM_INPUT_P1, DEFAULT_HIGHEST_WATTS, 0};
+        return HM_OK;
+    }
+    if (field->length != INPUT_BYTES) {
+        return HM_ERR_BLOB_INVALID;
+    }
+    uint32_t kind = hm_load32(field->data);
+    if (kind < HM_INPUT_P1 || kind > HM_INPUT_PULSES) {
+        return HM_ERR_BLOB_UNSUPPORTED;
+    }
+    blob->input = (struct hm_input){(enum hm_input_kind)kind, hm_load32(field->data + 4),
+                                    hm_load32(field->data + 8)};
+    bool has_rate = kind != HM_INPUT_PULSES || blob->input.pulses_per_kwh > 0;
+    return blob->input.highest_watts > 0 && has_rate ? HM_OK : HM_ERR_BLOB_INVALID;
+}
+
 enum hm_error hm_blob_parse(struct hm_blob *blob, const void *data, size_t capacity) {
     static enum hm_error (*const readers[])(struct hm_blob *, const struct hm_bytes *) = {
-        read_identity, read_channels, read_products, read_public_key, read_broker};
+        read_identity, read_channels, read_products, read_public_key, read_broker, read_input};
     struct hm_bytes fields[TAG_LIMIT] = {{NULL, 0}};
     size_t length = 0;
 

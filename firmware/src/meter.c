@@ -77,7 +77,9 @@ static enum hm_error on_welcome(struct hm_meter *meter, const struct hm_bytes *b
         return HM_ERR_FRAME;
     }
     bool first = !meter->session.knows_time;
-    if (!hm_session_set_clock(&meter->session, &welcome, now)) {
+    if (hm_session_set_clock(&meter->session, &welcome, now)) {
+        meter->awaits_time = false;
+    } else {
         emit(meter, (struct hm_event){.kind = HM_EVENT_TIME_REFUSED});
     }
     /* Only now, since a broker that accepts connections and drops them must be backed off from. */
@@ -329,6 +331,24 @@ enum hm_error hm_meter_record(struct hm_meter *meter, uint32_t slot, const struc
     meter->caller_waits = error == HM_ERR_AGAIN || error == HM_ERR_FULL;
     meter->awaited_slot = slot;
     return error;
+}
+
+void hm_meter_withdraw(struct hm_meter *meter) {
+    meter->caller_waits = false;
+    meter->clock_behind = false;
+}
+
+void hm_meter_count_dropped(struct hm_meter *meter, uint32_t count) {
+    meter->counters.dropped += count;
+}
+
+void hm_meter_ask_time(struct hm_meter *meter) {
+    hm_session_restart(&meter->session);
+    meter->awaits_time = true;
+}
+
+bool hm_meter_awaits_time(const struct hm_meter *meter) {
+    return meter->awaits_time;
 }
 
 enum hm_error hm_meter_utc_ms(const struct hm_meter *meter, uint64_t *utc_ms) {

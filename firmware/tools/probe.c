@@ -11,6 +11,7 @@
 #include "host_port.h"
 #include "hushmeter/internal/frame.h"
 #include "hushmeter/internal/ladder.h"
+#include "hushmeter/internal/p1.h"
 #include "hushmeter/internal/pad.h"
 #include "hushmeter/internal/siv.h"
 
@@ -169,6 +170,52 @@ static void encrypt(char **arguments) {
     print_hex(beta.data, beta.length);
 }
 
+static void print_kwh(const struct hm_level *level) {
+    if (!level->present) {
+        putchar('-');
+        return;
+    }
+    uint64_t kwh = hm_power_of_ten(HM_ENERGY_DECIMALS);
+    uint64_t fraction = level->energy % kwh;
+    int decimals = HM_ENERGY_DECIMALS;
+    for (; decimals > 0 && fraction % 10 == 0; decimals--) {
+        fraction /= 10;
+    }
+    printf("%" PRIu64, level->energy / kwh);
+    if (decimals > 0) {
+        printf(".%0*" PRIu64, decimals, fraction);
+    }
+}
+
+static void print_telegram(enum hm_p1_outcome outcome, const struct hm_level *levels) {
+    if (outcome == HM_P1_REFUSED) {
+        puts("refused");
+    } else if (outcome == HM_P1_TELEGRAM) {
+        print_kwh(&levels[HM_IMPORT]);
+        putchar(' ');
+        print_kwh(&levels[HM_EXPORT]);
+        putchar('\n');
+    }
+}
+
+static void p1(char **arguments) {
+    struct hm_p1 parser = {.state = 0};
+    struct hm_level levels[HM_DIRECTIONS] = {{0}};
+    FILE *file = fopen(arguments[0], "rb");
+    if (file == NULL) {
+        refuse(strerror(errno));
+    }
+    for (int byte; (byte = getc(file)) != EOF;) {
+        print_telegram(hm_p1_feed(&parser, levels, (uint8_t)byte), levels);
+    }
+    if (ferror(file)) {
+        refuse(strerror(errno));
+    }
+    fclose(file);
+    print_telegram(hm_p1_feed(&parser, levels, '\n'), levels); /* A file may lack the last one. */
+    print_telegram(hm_p1_abandon(&parser), levels);
+}
+
 static const struct {
     const char *name;
     const char *synopsis;
@@ -183,6 +230,7 @@ static const struct {
     {"seal", "BLOBFILE KIND BODY  -> uplink FRAME", 3, 3, seal_frame},
     {"open", "BLOBFILE FRAME  -> KIND BODY, of a downlink frame", 2, 2, open_frame},
     {"encrypt", "BLOBFILE M  -> BETA, both little-endian", 2, 2, encrypt},
+    {"p1", "FILE  -> IMPORT EXPORT in kWh, or `refused`, for each telegram", 1, 1, p1},
 };
 
 int main(int argc, char **argv) {
@@ -190,7 +238,9 @@ int main(int argc, char **argv) {
         if (strcmp(argv[1], commands[i].name) == 0 && argc - 2 >= commands[i].fewest &&
             argc - 2 <= commands[i].most) {
             commands[i].run(argv + 2);
-            putchar('\n');
+            if (commands[i].run != p1) { /* It ends its own lines, and may have none. */
+                putchar('\n');
+            }
             return EXIT_SUCCESS;
         }
     }

@@ -12,6 +12,11 @@
 
 #include "hushmeter/meter.h"
 
+#include "hushmeter/internal/console.h"
+#include "hushmeter/internal/p1.h"
+#include "hushmeter/internal/pulses.h"
+#include "hushmeter/internal/sampler.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -27,10 +32,31 @@ struct hm_app_io {
     void (*console_write)(void *context, const char *line, size_t length);
 };
 
+/* Readings that can wait in RAM for the pool or the journal, at 16 bytes each. */
+#define HM_APP_HELD_READINGS 6
+
 /* Declared here only so that the caller can allocate it. It holds secrets, and must not move. */
 struct hm_app {
     struct hm_meter meter;
+    union {
+        struct hm_p1 p1;
+        struct hm_pulses pulses;
+    } input;
+    struct hm_sampler sampler;
+    struct hm_console console;
+    struct hm_slots held[HM_APP_HELD_READINGS]; /* Oldest first. */
+    uint32_t sync_began;                        /* Uptime mod 2^32, as is the next. */
+    uint32_t failed_at;
+    uint8_t held_count;
+    uint8_t command_length; /* How much of the service command has come. */
+    bool syncing;
+    bool resting; /* From a reading that the flash would not take. */
 };
+
+/* A caller built for one profile must not link with a library built for the other. */
+#if HM_LEAN
+#define hm_app_init hm_app_init_lean
+#endif
 
 /* `port`, `io` and `blob` must outlive the application. A failure is also told to the console. */
 enum hm_error hm_app_init(struct hm_app *app, const struct hm_port *port,
@@ -41,6 +67,12 @@ enum hm_error hm_app_init(struct hm_app *app, const struct hm_port *port,
  * link or the sensor's UART wakes it. Errors go to the console, and are retried.
  */
 uint32_t hm_app_poll(struct hm_app *app);
+
+/* True if every reading so far has its receipt, and no `?sync` is under way. */
+bool hm_app_settled(const struct hm_app *app);
+
+/* Leaves the broker and wipes `app`, even if its init failed. */
+void hm_app_close(struct hm_app *app);
 
 #ifdef __cplusplus
 }

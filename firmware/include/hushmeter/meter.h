@@ -60,6 +60,7 @@ struct hm_meter {
     struct hm_session session;
     struct hm_courier courier;
 
+    bool awaits_time;
     bool caller_waits; /* The caller was told to try `awaited_slot` again... */
     bool clock_behind; /* ...because that slot had not begun. */
     uint32_t awaited_slot;
@@ -100,6 +101,18 @@ enum hm_error hm_meter_poll(struct hm_meter *meter, uint32_t *sleep_ms);
  */
 enum hm_error hm_meter_record(struct hm_meter *meter, uint32_t slot, const struct hm_value *values,
                               size_t value_count);
+
+/* Takes back the reading that was told to wait. It is not counted as dropped. */
+void hm_meter_withdraw(struct hm_meter *meter);
+
+/* Adds what the caller itself has had to give up to the count of dropped readings. */
+void hm_meter_count_dropped(struct hm_meter *meter, uint32_t count);
+
+/* Makes a new hello due at once. Welcomes to earlier ones no longer count. Poll afterwards. */
+void hm_meter_ask_time(struct hm_meter *meter);
+
+/* True from hm_meter_ask_time() until a welcome has set the clock. */
+bool hm_meter_awaits_time(const struct hm_meter *meter);
 
 /* The gateway's time, carried forward. HM_ERR_AGAIN until the first welcome. */
 enum hm_error hm_meter_utc_ms(const struct hm_meter *meter, uint64_t *utc_ms);

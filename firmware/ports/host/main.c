@@ -7,7 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "application.h"
 #include "host_port.h"
+#include "hushmeter/internal/console.h"
 #include "hushmeter/meter.h"
 #include "input.h"
 
@@ -17,21 +19,23 @@ enum {
 };
 
 static const char usage[] =
-    "usage: meter --blob FILE --flash FILE [--broker HOST:PORT] [--no-sync]\n"
+    "usage: meter --blob FILE --flash FILE [--broker HOST:PORT] [--no-sync] [--p1]\n"
     "\n"
     "  --blob FILE         the provisioning blob that `hushmeter enroll` wrote\n"
     "  --flash FILE        the meter's flash; made if absent\n"
     "  --broker HOST:PORT  the MQTT broker, in place of the blob's\n"
     "  --no-sync           do not wait for the disk: for trials only\n"
+    "  --p1                standard input is a P1 port: take the readings from its telegrams\n"
     "\n"
-    "Each line of standard input is `SLOT V0 [V1 ...]`, with a scaled integer or `-` for each of\n"
-    "the blob's channels, or `sync TOKEN`.\n";
+    "Without --p1, each line of standard input is `SLOT V0 [V1 ...]`, with a scaled integer or\n"
+    "`-` for each of the blob's channels, or `sync TOKEN`.\n";
 
 struct options {
     const char *blob;
     const char *flash;
     const char *broker;
     bool durable;
+    bool p1;
 };
 
 struct program {
@@ -44,10 +48,13 @@ struct program {
 };
 
 static int parse_options(struct options *options, int argc, char **argv) {
-    static const struct option known[] = {
-        {"blob", required_argument, NULL, 'b'},   {"flash", required_argument, NULL, 'f'},
-        {"broker", required_argument, NULL, 'r'}, {"no-sync", no_argument, NULL, 'n'},
-        {"help", no_argument, NULL, 'h'},         {NULL, 0, NULL, 0}};
+    static const struct option known[] = {{"blob", required_argument, NULL, 'b'},
+                                          {"flash", required_argument, NULL, 'f'},
+                                          {"broker", required_argument, NULL, 'r'},
+                                          {"no-sync", no_argument, NULL, 'n'},
+                                          {"p1", no_argument, NULL, 'p'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {NULL, 0, NULL, 0}};
     int option;
     while ((option = getopt_long(argc, argv, "h", known, NULL)) != -1) {
         switch (option) {
@@ -62,6 +69,9 @@ static int parse_options(struct options *options, int argc, char **argv) {
             break;
         case 'n':
             options->durable = false;
+            break;
+        case 'p':
+            options->p1 = true;
             break;
         case 'h':
             fputs(usage, stdout);
@@ -99,20 +109,6 @@ static bool parse_broker(struct host_link *link, const char *text) {
     return set_broker(link, text + brackets, (size_t)(colon - text) - 2 * brackets, port);
 }
 
-static const char *refusal_name(enum hm_status status) {
-    switch (status) {
-    case HM_STATUS_COVERED:
-        return "covered";
-    case HM_STATUS_CONFLICT:
-        return "conflict";
-    case HM_STATUS_RETIRED:
-    case HM_STATUS_UNKNOWN_SEED: /* Final only for a seed that the meter itself has retired. */
-        return "retired";
-    default:
-        return "invalid";
-    }
-}
-
 static void print_seed(const uint8_t id[HM_ID_BYTES]) {
     fputs("seed ", stdout);
     for (size_t i = 0; i < HM_ID_BYTES; i++) {
@@ -134,7 +130,7 @@ static void on_event(void *context, const struct hm_event *event) {
         printf("stored %" PRIu32 "\n", event->slot);
         break;
     case HM_EVENT_REFUSED:
-        printf("refused %" PRIu32 " %s\n", event->slot, refusal_name(event->status));
+        printf("refused %" PRIu32 " %s\n", event->slot, hm_console_refusal(event->status));
         break;
     case HM_EVENT_OUT_OF_RANGE:
         printf("gap %" PRIu32 " %u\n", event->slot, (unsigned)event->channel);
@@ -180,6 +176,9 @@ static int start(struct program *program, const struct options *options) {
     }
     if (!host_flash_open(&host->flash, options->flash, options->durable)) {
         return EXIT_FAILURE;
+    }
+    if (options->p1) {
+        return application_run(host, blob);
     }
     enum hm_error error = hm_meter_init(&program->meter, &host->port, blob, on_event, &host->link);
     return error == HM_OK ? RUNNING : give_up(error);
