@@ -4,6 +4,7 @@
 #include <constant_time_internal.h>
 
 #include "declassify.h"
+#include "umaal.h"
 
 #if !defined(MBEDTLS_HAVE_ASM)
 #error "Without MBEDTLS_HAVE_ASM, the time that a product takes can depend on its operands"
@@ -16,20 +17,44 @@ void hm_montgomery_init(struct hm_montgomery *ring, const hm_limb *modulus, size
 }
 
 void hm_montgomery_multiply(struct hm_montgomery *ring, hm_limb *x, const hm_limb *factor) {
+#if HM_UMAAL
+    if (hm_umaal_suits(ring)) {
+        hm_umaal_multiply(ring, x, factor);
+        return;
+    }
+#endif
     mbedtls_mpi_core_montmul(x, x, factor, ring->limbs, ring->modulus, ring->limbs, ring->inverse,
                              ring->scratch);
 }
 
 void hm_montgomery_square(struct hm_montgomery *ring, hm_limb *x) {
+#if HM_UMAAL
+    if (hm_umaal_suits(ring)) {
+        hm_umaal_square(ring, x);
+        return;
+    }
+#endif
     hm_montgomery_multiply(ring, x, x);
 }
 
 void hm_montgomery_reduce(struct hm_montgomery *ring, hm_limb *x) {
+#if HM_UMAAL
+    if (hm_umaal_suits(ring)) {
+        hm_umaal_reduce(ring, x);
+        return;
+    }
+#endif
     mbedtls_mpi_core_from_mont_rep(x, x, ring->modulus, ring->limbs, ring->inverse, ring->scratch);
 }
 
 void hm_montgomery_select(const struct hm_montgomery *ring, hm_limb *out, const hm_limb *table,
                           unsigned index) {
+#if HM_UMAAL
+    if (hm_umaal_suits(ring)) {
+        hm_umaal_select(ring, out, table, index);
+        return;
+    }
+#endif
     for (unsigned entry = 0; entry < HM_TABLE_ENTRIES; entry++) {
         mbedtls_mpi_core_cond_assign(out, table + entry * ring->limbs, ring->limbs,
                                      mbedtls_ct_uint_eq(entry, index));

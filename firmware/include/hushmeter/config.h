@@ -27,6 +27,11 @@
 #define HM_LADDER_SLICE 2
 #endif
 
+/* 1: Mbed TLS does every Montgomery product, even on a core that could run the UMAAL kernel. */
+#ifndef HM_PORTABLE_LADDER
+#define HM_PORTABLE_LADDER 0
+#endif
+
 /* The journal erases the fewest whole sectors that hold this much. Part of the flash layout. */
 #ifndef HM_JOURNAL_BLOCK_BYTES
 #define HM_JOURNAL_BLOCK_BYTES 4096
