@@ -1,26 +1,49 @@
 # Each target installs what it lacks, and says so. PYTHON=... chooses the interpreter.
-.PHONY: setup demo test lint bench firmware clean
+.PHONY: setup demo renode test lint bench firmware flash fuzz clean host-tools known-board
 .NOTPARALLEL:
 
 BIN := .venv/bin
 JOBS := $(shell nproc 2>/dev/null || echo 2)
 NATIVE := CMakeLists.txt $(wildcard cloud/native/*)
 FIRMWARE := $(MAKE) --no-print-directory -s -j$(JOBS) -C firmware
+BUILD_TOOLS := build-essential bzip2 ca-certificates curl dpkg-dev xz-utils
 
-setup: .venv/installed firmware
-	@scripts/need-packages mosquitto
+setup: host-tools firmware
+	@scripts/need-renode
 	@echo "Ready: $(BIN)/hushmeter"
 
-demo: setup
-	@$(BIN)/hushmeter demo
-
-firmware:
-	@scripts/need-packages build-essential bzip2 ca-certificates curl dpkg-dev xz-utils
+# All that needs neither the cross compiler nor Renode, which are a gigabyte each.
+host-tools: .venv/installed
+	@scripts/need-packages $(BUILD_TOOLS) mosquitto
 	@$(FIRMWARE) host
 
-test: setup lint
+demo: host-tools
+	@$(BIN)/hushmeter demo
+
+renode: setup
+	@$(BIN)/hushmeter demo --board $(or $(BOARD),nrf52840)
+
+firmware:
+	@scripts/need-packages $(BUILD_TOOLS) gcc-arm-none-eabi libnewlib-arm-none-eabi
+	@$(FIRMWARE) host images
+
+# make flash BOARD=nrf52840 [PROFILE=lean] [BLOB=town/meters/house-1.hex]
+flash: known-board firmware .venv/installed-flash
+	@$(FIRMWARE) flash PYOCD=$(abspath $(BIN))/pyocd BLOB="$(abspath $(BLOB))"
+
+known-board:
+	@test -f "boards/$(BOARD)/board.mk" || { echo "Name a board: make flash BOARD=NAME, NAME" \
+		"being one of: $(patsubst boards/%/board.mk,%,$(wildcard boards/*/board.mk))" >&2; exit 2; }
+
+# FUZZ_SECONDS=600 for a long run of each harness.
+fuzz:
+	@scripts/need-packages $(BUILD_TOOLS) clang libclang-rt-dev
+	@$(FIRMWARE) fuzz
+
+test: setup lint fuzz
 	@scripts/need-packages git valgrind
 	@$(FIRMWARE) test
+	@scripts/build-zephyr
 	$(BIN)/pytest -n $(JOBS) --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-dev
@@ -33,8 +56,10 @@ lint: .venv/installed-dev
 		--inline-suppr --library=python cloud/native
 	@$(FIRMWARE) lint CLANG_FORMAT=$(abspath $(BIN))/clang-format
 
-bench: .venv/installed
+bench: setup
 	$(BIN)/python -m bench.evaluator
+	$(BIN)/python -m bench.firmware
+	$(BIN)/python -m bench.images
 
 clean:
 	rm -rf build dist .venv .deps
@@ -46,7 +71,7 @@ clean:
 	@$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-.venv/installed-dev: .venv/installed
-	@echo "Installing the linters and test tools into .venv"
-	@$(BIN)/pip install --quiet --editable ".[dev]"
+.venv/installed-%: .venv/installed
+	@echo "Installing the $* tools into .venv"
+	@$(BIN)/pip install --quiet --editable ".[$*]"
 	@touch $@

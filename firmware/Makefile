@@ -1,4 +1,5 @@
 # make host    build/host/meter, meter-lean and probe, under the repository's root
+# make images  build/BOARD/meter.elf and meter-lean.elf (needs arm-none-eabi-gcc)
 # make test    the unit tests in both profiles, plain and sanitized, and the constant-time check
 # make lint    clang-format and cppcheck
 # make format  rewrite the sources with clang-format
@@ -21,7 +22,7 @@ LIBRARY := $(wildcard src/*.c)
 HOST_PORT := $(wildcard ports/host/host_*.c)
 HOST_METER := ports/host/main.c ports/host/input.c ports/host/application.c
 TESTS := $(wildcard tests/*.c)
-OUR_FILES := $(shell find config include ports src tests tools -name '*.[ch]')
+OUR_FILES := $(shell find . ../boards -name '*.[ch]')
 
 KECCAK := xkcp/lib/low/KeccakP-1600/plain-32bits-inplace
 THIRD_PARTY := $(KECCAK)/KeccakP-1600-inplace32BI.c xkcp/lib/high/Keccak/KeccakSponge.c \
@@ -45,7 +46,7 @@ cc.plain = $(ON_HOST)
 cc.sanitized = $(ON_HOST) -fsanitize=address,undefined -fno-sanitize-recover=all
 cc.valgrind = $(ON_HOST) -gdwarf-4 -DHM_TEST_CONSTANT_TIME
 cc.cortex-m4 = $(ON_ARM) -mcpu=cortex-m4
-cc.cortex-m0plus = $(ON_ARM) -mcpu=cortex-m0plus
+cc.cortex-m0plus = $(ON_ARM) -mcpu=cortex-m0plus -DHM_LADDER_SLICE=1
 profile.full := -DHM_LEAN=0
 profile.lean := -DHM_LEAN=1
 
@@ -106,7 +107,7 @@ lint:
 	$(CLANG_FORMAT) --dry-run --Werror $(OUR_FILES)
 	for lean in 0 1; do cppcheck --quiet --error-exitcode=1 --std=c99 --inline-suppr \
 	    --enable=warning,style,performance,portability -DHM_LEAN=$$lean -DMBEDTLS_HAVE_ASM \
-	    -Iinclude -Iports/host src ports tools || exit 1; done
+	    -Iinclude -Iports/host -Iports/baremetal src ports tools ../boards || exit 1; done
 
 format:
 	$(CLANG_FORMAT) -i $(OUR_FILES)

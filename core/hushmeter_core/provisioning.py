@@ -4,6 +4,7 @@ import struct
 import zlib
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import NamedTuple
 
 from hushmeter_core.channels import Channel, product_channel
 from hushmeter_core.deployment import Deployment
@@ -26,6 +27,21 @@ class _Tag(IntEnum):
     MODULUS = 7
     LADDER_TABLE = 8
     BROKER = 9
+    INPUT = 12
+
+
+class InputKind(IntEnum):
+    P1 = 1
+    P1_SLOW = 2
+    PULSES = 3
+
+
+class Input(NamedTuple):
+    """What a meter reads."""
+
+    kind: InputKind = InputKind.P1
+    highest_watts: int = 60_000
+    pulses_per_kwh: int = 0
 
 
 def check_channels(channels: Sequence[Channel]) -> None:
@@ -37,11 +53,15 @@ def check_channels(channels: Sequence[Channel]) -> None:
 
 
 def build_blob(
-    deployment: Deployment, link: Link, channels: Sequence[Channel], host: str, port: int
+    deployment: Deployment,
+    link: Link,
+    channels: Sequence[Channel],
+    broker: tuple[str, int],
+    sensor: Input | None = None,
 ) -> bytes:
     """The blob of a meter that measures `channels` and, if lean, also sends their squares."""
     check_channels(channels)
-    public = deployment.public
+    public, (host, port) = deployment.public, broker
     ordered = sorted(channels, key=lambda channel: channel.id)
     fields = {
         _Tag.KEY_ID: deployment.key_id,
@@ -55,6 +75,7 @@ def build_blob(
         _Tag.MODULUS: int(public.n).to_bytes(public.width, "little"),
         _Tag.LADDER_TABLE: public.ladder_table(),
         _Tag.BROKER: struct.pack("<H", port) + host.encode(),
+        _Tag.INPUT: struct.pack("<III", *(sensor or Input())),
     }
     body = b"".join(
         struct.pack("<HHI", tag, 0, len(value)) + value + bytes(-len(value) % 8)

@@ -86,7 +86,7 @@ def test_secrets_are_for_their_owner_alone(new_home):
 
 @pytest.mark.parametrize(
     ("variable", "cure"),
-    [("HUSHMETER_FIRMWARE", "make firmware"), ("HUSHMETER_MOSQUITTO", "apt-get install mosquitto")],
+    [("HUSHMETER_CHECKOUT", "make setup"), ("HUSHMETER_MOSQUITTO", "apt-get install mosquitto")],
 )
 def test_a_missing_program_says_how_to_get_it(new_home, monkeypatch, tmp_path, variable, cure):
     monkeypatch.setenv(variable, str(tmp_path / "absent"))

@@ -6,7 +6,7 @@ import random
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
-from hushmeter.embedded.fleet import find_firmware
+from hushmeter.embedded.boards import HOST, find_firmware
 from hushmeter_core.channels import default_channel
 from hushmeter_core.deployment import Deployment, checked_zone
 from hushmeter_core.frames import FrameError, Kind, Link
@@ -37,7 +37,7 @@ RFC_5297 = [
 
 
 def probe(*arguments, status=0):
-    result = run(find_firmware(lean=False).with_name("probe"), *arguments)
+    result = run(find_firmware(HOST, lean=False).with_name("probe"), *arguments)
     assert result.returncode == status, result.stderr
     return result.stdout.split()
 
@@ -54,7 +54,7 @@ def link(master):
 def blob(tmp_path, master, link):
     deployment = Deployment(master.public, 1800, checked_zone("UTC"))
     path = tmp_path / "blob"
-    path.write_bytes(build_blob(deployment, link, [default_channel("kwh", [])], "127.0.0.1", 1))
+    path.write_bytes(build_blob(deployment, link, [default_channel("kwh", [])], ("127.0.0.1", 1)))
     return path
 
 

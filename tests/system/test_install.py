@@ -73,4 +73,4 @@ def test_the_commands_work_when_installed(tmp_path, repository, route):
         {"total": float(total(rows)), "squares": sum(row[3] ** 2 for row in rows) / 10**6}
     ]
     refused = run(hushmeter, "replay", table, *home)
-    assert (refused.returncode, "make firmware" in refused.stderr) == (1, True)
+    assert (refused.returncode, "make setup" in refused.stderr) == (1, True)

@@ -9,7 +9,8 @@ from contextlib import closing
 import pytest
 
 from hushmeter.embedded.broker import run_broker
-from hushmeter.embedded.replay import run_pipeline
+from hushmeter.embedded.pipeline import Firmware, open_pipeline
+from hushmeter.embedded.replay import TableReplay
 from hushmeter.embedded.wiretap import Wiretap
 from hushmeter.tables import read_tables
 from hushmeter_core import envelope
@@ -64,13 +65,8 @@ def test_no_secret_is_found_outside_the_home_and_the_analyst(new_home, tmp_path,
     households = read_tables(
         [path], interval=1800, zone=checked_zone("UTC"), channels=channels
     ).households
-    with (
-        home.cloud_url() as url,
-        run_broker() as broker,
-        Wiretap(broker) as wiretap,
-        run_pipeline(home, url, broker, households, channels, lean=lean) as (pipeline, fleet),
-    ):
-        pipeline.feed(fleet, households)
+    with run_broker() as broker, Wiretap(broker) as wiretap, open_pipeline(home) as pipeline:
+        TableReplay(pipeline, Firmware(lean=lean), broker, households, channels).feed(households)
     load(home, rows[50:], *["--lean"] * lean)
     assert ask(home, "SELECT sum(kwh) FROM readings").rows == [(total(rows),)]
 

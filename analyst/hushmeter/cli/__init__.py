@@ -13,9 +13,10 @@ from hushmeter.cli.cloud import cloud
 from hushmeter.cli.demo import demo
 from hushmeter.cli.enroll import enroll
 from hushmeter.cli.gateway import gateway
+from hushmeter.cli.importing import import_files
 from hushmeter.cli.init import init
-from hushmeter.cli.load import import_files, replay
 from hushmeter.cli.query import query
+from hushmeter.cli.replay import replay
 from hushmeter_core.errors import HushmeterError
 
 

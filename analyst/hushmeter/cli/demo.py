@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from hushmeter.cli import options
+from hushmeter.embedded.boards import HOST
 
 
 @click.command()
@@ -15,27 +16,31 @@ from hushmeter.cli import options
 )
 @click.option("--keep", is_flag=True, help="Keep running, in real time, until Ctrl-C.")
 @options.params_option
-def demo(home: Path | None, keep: bool, params: str) -> None:
+@options.board_option
+def demo(home: Path | None, keep: bool, params: str, board: str) -> None:
     """Show the whole system at work, on synthetic load.
 
-    It needs Mosquitto and the firmware's host build.
+    It needs Mosquitto and the firmware's build.
 
     \b
     hushmeter demo
+    hushmeter demo --board nrf52840
     hushmeter demo --keep --home demo-town
     """
     from rich.console import Console
 
     from hushmeter.embedded.create import require_vacant
     from hushmeter.embedded.demo import program, query_command, run_demo
-    from hushmeter.embedded.replay import check_tools
+    from hushmeter.embedded.pipeline import Firmware
 
     console = Console(highlight=False)
-    check_tools(lean=False)
+    if keep and board != HOST:
+        raise click.UsageError("--keep is for meters on the host: leave out --board.")
+    Firmware(board).check_tools()
     if home:
         require_vacant(home)
     with tempfile.TemporaryDirectory() as scratch:
-        run_demo(home or Path(scratch), params, console, keep=keep)
+        run_demo(home or Path(scratch), params, board, console, keep=keep)
     if home:
         click.echo(f"\nStopped everything. {home} stays, and answers queries:")
     else:

@@ -1,24 +1,52 @@
 from pathlib import Path
-from urllib.parse import quote
 
 import click
 
 from hushmeter.cli import options
 from hushmeter.cli.output import say
 from hushmeter.embedded import broker as own_broker
+from hushmeter.embedded.boards import BOARDS
 from hushmeter.embedded.home import Home
+from hushmeter_core.errors import InputError
+
+_INPUTS = ("p1", "p1-slow", "pulses")
 
 
 @click.command()
-@click.argument("meters", nargs=-1, required=True)
+@click.argument("meters", nargs=-1)
 @options.home_option()
+@click.option(
+    "--csv",
+    "meter_list",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Enrol the meters of a file with the columns meter and cohort (optional).",
+)
 @click.option("--cohort", metavar="NAME", help="Without it, a new meter joins `all`.")
+@click.option(
+    "--board",
+    type=click.Choice(list(BOARDS)),
+    default="nrf52840",
+    help="Puts the .hex file at this board's address.",
+)
+@click.option(
+    "--address", type=options.flash_address, metavar="0x...", help="Or at this address instead."
+)
+@click.option(
+    "--input",
+    "input_name",
+    type=click.Choice(_INPUTS),
+    default="p1",
+    help="A P1 port of DSMR 4 or later, one of DSMR 2 or 3, or S0 pulses.",
+)
+@click.option("--pulses-per-kwh", type=click.IntRange(1, 10**6), default=1000, metavar="N")
+@options.max_kw_option
 @click.option(
     "--broker",
     type=options.address,
     default=f"{own_broker.HOST}:{own_broker.DEFAULT_PORT}",
     metavar="HOST:PORT",
-    help="The broker, as the meter reaches it.",
+    help="The broker, as the meter reaches it. A modem has its own setting.",
 )
 @options.channel_option
 @click.option(
@@ -30,35 +58,57 @@ from hushmeter.embedded.home import Home
 def enroll(
     meters: tuple[str, ...],
     home: Path,
+    meter_list: Path | None,
     cohort: str | None,
+    board: str,
+    address: int | None,
+    input_name: str,
+    pulses_per_kwh: int,
+    max_kw: int,
     broker: tuple[str, int],
     channel_specs: tuple[str, ...],
     out: Path | None,
 ) -> None:
-    """Register meters at the gateway, and write their provisioning blobs.
+    """Register meters at the gateway, and write their provisioning blobs as .bin and .hex.
 
-    Prints each blob's path. A blob holds the meter's link keys, so keep it secret. Enrolling a
-    meter again writes a blob with the same keys.
+    A blob holds the meter's link keys, so keep it secret. Enrolling a meter again writes a blob
+    with the same keys. A P1 port gives kwh and kwh_export, unless --channel says otherwise.
 
     \b
     hushmeter enroll house-1 house-2 --cohort elm-street --home town
+    hushmeter enroll --csv street.csv --board stm32l072 --input pulses --home town
     """
-    from hushmeter.private_files import write_private
-    from hushmeter_core.provisioning import build_blob, check_channels
+    from hushmeter.blob_files import write_blob_files
+    from hushmeter.tables.meter_list import read_meter_list
+    from hushmeter_core.provisioning import Input, InputKind, build_blob, check_channels
     from hushmeter_gateway.desk import enrol_meters
     from hushmeter_gateway.registry import Registry
     from hushmeter_gateway.store import Store
 
+    if not meters and not meter_list:
+        raise click.UsageError("Name a meter, or a file of them with --csv.")
+    for name in meters:
+        if name.lower().endswith(".csv"):
+            raise InputError(f"{name} looks like a file: to enrol its meters, write --csv {name}")
+    cohorts: dict[str, str | None] = dict.fromkeys(meters, cohort)
+    if meter_list:
+        cohorts |= {name: own or cohort for name, own in read_meter_list(meter_list).items()}
+    kind = InputKind[input_name.upper().replace("-", "_")]
+    pulses = kind is InputKind.PULSES
+    sensor = Input(kind, 1000 * max_kw, pulses_per_kwh if pulses else 0)
     folders = Home.find(home)
     out = out or folders.meters
     with Store(folders.gateway) as store:
-        channels = options.parse_channels(channel_specs or ["kwh"], Registry(store).channels())
+        specs = channel_specs or (["kwh"] if pulses else ["kwh", "kwh_export"])
+        channels = options.parse_channels(specs, Registry(store).channels())
         check_channels(channels)
+        if pulses and [channel.name for channel in channels] != ["kwh"]:
+            raise InputError("pulses measure kwh alone: leave out --channel")
         out.mkdir(mode=0o700, parents=True, exist_ok=True)
-        links = enrol_meters(store, dict.fromkeys(meters, cohort), channels)
+        links = enrol_meters(store, cohorts, channels)
+    address = BOARDS[board].blob_address if address is None else address
     for name, link in links.items():
-        stem = quote(name, safe="")
-        path = out / f"{stem if len(stem) <= 200 else link.meter_id.hex()}.bin"
-        write_private(path, build_blob(store.deployment, link, channels, *broker))
-        click.echo(path)
-    say(f"Enrolled {len(links):,} meters.")
+        blob = build_blob(store.deployment, link, channels, broker, sensor)
+        for path in write_blob_files(out, name, blob, address):
+            click.echo(path)
+    say(f"Enrolled {len(links):,} meters. Each .hex file loads at {address:#x}.")

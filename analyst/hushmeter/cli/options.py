@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import click
 
+from hushmeter.embedded.boards import BOARDS, HOST
 from hushmeter.embedded.home import HOME_VARIABLE
 from hushmeter_core.channels import MAX_DECIMALS, Channel, default_channel, next_id, undeclared
 from hushmeter_core.deployment import checked_interval, checked_zone
@@ -52,6 +53,13 @@ def address(text: str) -> tuple[str, int]:
     if not match or not 0 < int(match[2]) < 65_536:
         raise InputError(f"{text!r} is not an address: write it like 127.0.0.1:1883")
     return match[1], int(match[2])
+
+
+@_parser
+def flash_address(text: str) -> int:
+    if not re.fullmatch(r"0x[0-9A-Fa-f]{1,8}", text) or int(text, 16) % 8:
+        raise InputError(f"{text!r} is not an address: write a multiple of 8 like 0xBE000")
+    return int(text, 16)
 
 
 def parse_channels(specs: Sequence[str], declared: Sequence[Channel]) -> list[Channel]:
@@ -112,4 +120,30 @@ channel_option = click.option(
 )
 params_option = click.option(
     "--params", type=click.Choice(["jl3072", "jl2048"]), default="jl3072", help="The key's size."
+)
+lean_option = click.option(
+    "--lean", is_flag=True, help="Send 16 bytes a value and its square, with no public-key work."
+)
+zone_option = click.option(
+    "--tz",
+    "zone",
+    type=zone,
+    metavar="ZONE",
+    help="The zone of times that have no offset.  [default: the deployment's]",
+)
+cohort_option = click.option(
+    "--cohort", metavar="NAME", help="For meters that the file gives none."
+)
+board_option = click.option(
+    "--board",
+    type=click.Choice([HOST, *BOARDS]),
+    default=HOST,
+    help="Run the meters as this board, in Renode.",
+)
+max_kw_option = click.option(
+    "--max-kw",
+    type=click.IntRange(1, 4_000_000),
+    default=60,
+    metavar="KW",
+    help="A register that climbs faster than this is not believed.",
 )

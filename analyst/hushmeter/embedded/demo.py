@@ -5,8 +5,10 @@ import shlex
 import statistics
 import sys
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -15,10 +17,12 @@ from rich.console import Console
 from rich.table import Table
 
 from hushmeter.connection import Connection, connect
+from hushmeter.embedded.boards import HOST
 from hushmeter.embedded.broker import run_broker
 from hushmeter.embedded.create import create_home
 from hushmeter.embedded.home import SEPARATES_NOTHING, Home
-from hushmeter.embedded.replay import run_pipeline
+from hushmeter.embedded.pipeline import Firmware, open_pipeline
+from hushmeter.embedded.replay import TableReplay
 from hushmeter.embedded.synthetic import synthetic_household
 from hushmeter.embedded.wiretap import Wiretap
 from hushmeter.tables import Household
@@ -35,8 +39,6 @@ from hushmeter_gateway.store import Store
 
 _INTERVAL = 1800
 _COHORTS = ("elm-street", "mill-lane")
-_METERS_PER_COHORT = 16  # a variance needs 15
-_SLOTS = 96
 _KWH = default_channel("kwh", [])
 _PROFILE = "SELECT hour(ts) AS hour, sum(kwh) FROM readings GROUP BY hour ORDER BY hour"
 _STATISTICS = (
@@ -44,31 +46,52 @@ _STATISTICS = (
 )
 
 
-def run_demo(path: Path, params: str, console: Console, *, keep: bool) -> None:
+@dataclass(frozen=True)
+class _Town:
+    """A cohort needs three times `min_cohort` meters for a variance."""
+
+    cohorts: int
+    meters_per_cohort: int
+    slots: int
+    min_cohort: int
+
+    def households(self, slots: range) -> list[Household]:
+        return [
+            synthetic_household(n, _COHORTS[n // self.meters_per_cohort], slots, _INTERVAL)
+            for n in range(self.cohorts * self.meters_per_cohort)
+        ]
+
+
+_ON_THE_HOST = _Town(cohorts=2, meters_per_cohort=16, slots=96, min_cohort=5)
+_IN_RENODE = _Town(cohorts=1, meters_per_cohort=6, slots=6, min_cohort=2)
+
+
+def run_demo(path: Path, params: str, board: str, console: Console, *, keep: bool) -> None:
     """With `keep`, go on in real time until interrupted."""
-    now = int(time.time()) // _INTERVAL
-    households = _households(range(now - _SLOTS, now))
+    town, now = _ON_THE_HOST if board == HOST else _IN_RENODE, int(time.time()) // _INTERVAL
+    households = town.households(range(now - town.slots, now))
     console.print(f"{SEPARATES_NOTHING}\nMaking a {params} master key...")
     home = create_home(
         path,
         MasterKey.generate(params),
         interval=_INTERVAL,
         zone=ZoneInfo("UTC"),
-        policy=Policy("standard", 5),
+        policy=Policy("standard", town.min_cohort),
     )
     with ExitStack() as stack:
         url = stack.enter_context(Server(home.cloud)).url
         stack.enter_context(home.announce(url))
         broker = stack.enter_context(run_broker())
-        pipeline, fleet = stack.enter_context(
-            run_pipeline(home, url, broker, households, [_KWH], lean=False)
-        )
+        where = "" if board == HOST else f", each an emulated {board} with a P1 port"
         console.print(
-            f"Running: Mosquitto on {broker[0]}:{broker[1]}, a gateway, the cloud at {url}, and "
-            f"{len(households)} firmware meters.\nThey send two days of [bold]synthetic[/] load..."
+            f"Starting {len(households)} firmware meters{where}, and a gateway.\n"
+            f"Mosquitto is on {broker[0]}:{broker[1]}, and the cloud at {url}."
         )
+        pipeline = stack.enter_context(open_pipeline(home))
+        meters = TableReplay(pipeline, Firmware(board), broker, households, [_KWH])
+        console.print(f"The meters send {town.slots // 2} hours of [bold]synthetic[/] load...")
         with Wiretap(broker) as wiretap:
-            pipeline.feed(fleet, households)
+            meters.feed(households)
         _show_one_reading(console, home, households[0], wiretap.messages)
         with connect(path) as analyst:
             _show_profile(console, analyst, households)
@@ -82,7 +105,7 @@ def run_demo(path: Path, params: str, console: Console, *, keep: bool) -> None:
             while True:
                 time.sleep(1)
                 if (later := int(time.time()) // _INTERVAL) > now:
-                    pipeline.feed(fleet, _households(range(now, later)))
+                    meters.feed(town.households(range(now, later)))
                     now = later
 
 
@@ -94,13 +117,6 @@ def query_command(path: Path) -> str:
 def program() -> str:
     """This command as the user can type it."""
     return sys.argv[0] if Path(sys.argv[0]).name == "hushmeter" else "hushmeter"
-
-
-def _households(slots: range) -> list[Household]:
-    return [
-        synthetic_household(number, _COHORTS[number // _METERS_PER_COHORT], slots, _INTERVAL)
-        for number in range(len(_COHORTS) * _METERS_PER_COHORT)
-    ]
 
 
 def _show_one_reading(
@@ -135,7 +151,7 @@ def _show_one_reading(
 
 
 def _show_profile(console: Console, analyst: Connection, households: Sequence[Household]) -> None:
-    truth = [0] * 24
+    truth: Counter[int] = Counter()
     for household in households:
         column = household.columns["kwh"]
         for slot, value in zip(column.slots.tolist(), column.values.tolist(), strict=True):
@@ -143,9 +159,11 @@ def _show_profile(console: Console, analyst: Connection, households: Sequence[Ho
     console.print(f"\n[bold]Load profile (synthetic), kWh[/]\n{_PROFILE}")
     table = _table("hour", "decrypted", "plaintext")
     table.add_column(justify="left", style="cyan")
-    for (hour, total), expected in zip(analyst.query(_PROFILE), truth, strict=True):
+    for (hour, total), (_, expected) in zip(
+        analyst.query(_PROFILE), sorted(truth.items()), strict=True
+    ):
         _require_equal(total, _KWH.unscaled(expected))
-        bar = "#" * round(40 * expected / max(truth))
+        bar = "#" * round(40 * expected / max(truth.values()))
         table.add_row(f"{hour:02}", str(total), str(_KWH.unscaled(expected)), bar)
     console.print(table)
 

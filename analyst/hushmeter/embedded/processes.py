@@ -4,6 +4,7 @@ import resource
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Self
 
 from hushmeter_core.errors import UnavailableError
@@ -52,3 +53,7 @@ def allow_open_files(count: int) -> None:
             "take fewer with --meters, or use `hushmeter import`"
         )
     resource.setrlimit(resource.RLIMIT_NOFILE, (count, hard))
+
+
+def last_line(log: Path) -> str:
+    return log.read_text(errors="replace").strip().rpartition("\n")[2]

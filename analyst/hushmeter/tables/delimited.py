@@ -32,21 +32,22 @@ class _Header:
     cells: list[str]
 
 
-def read_sheet(path: Path) -> Sheet:
+def read_sheet(path: Path, needed: tuple[str, ...] = ("meter", "ts")) -> Sheet:
+    """The header is the first line with a column for each `needed` role."""
     with closing(read_lines(path)) as lines:
         top = list(islice(lines, HEADER_WITHIN_LINES))
-        header = _find_header(path, top)
+        header = _find_header(path, top, needed)
         rows = _rows(path, header, chain(top[header.last_line :], lines))
         columns = _columns(path, header, rows)
     title = clean_cell("".join(top[: header.first_line - 1]))
     return Sheet(path, title, header.first_line, header.separator, columns)
 
 
-def _find_header(path: Path, top: list[str]) -> _Header:
+def _find_header(path: Path, top: list[str], needed: tuple[str, ...]) -> _Header:
     nearest: _Header | None = None
     for header in _possible_headers(top):
         roles = {key_role(cell) for cell in header.cells}
-        if {"meter", "ts"} <= roles:
+        if set(needed) <= roles:
             if len(header.cells) > MOST_COLUMNS:
                 raise problem(
                     path,
@@ -57,14 +58,15 @@ def _find_header(path: Path, top: list[str]) -> _Header:
         if nearest is None or len(header.cells) > len(nearest.cells):
             nearest = header
     if nearest is None:
-        raise InputError(f"{path}: the file is empty. It needs a header and a row per reading.")
+        raise InputError(f"{path}: the file is empty. It needs a header, and rows under it.")
     roles = {key_role(cell) for cell in nearest.cells}
-    absent = " and no ".join(role for role in ("meter", "ts") if role not in roles)
+    absent = " and no ".join(role for role in needed if role not in roles)
+    example = "meter,cohort,ts,kwh" if "ts" in needed else "meter,cohort"
     raise problem(
         path,
         nearest.first_line,
         f"there is no {absent} column in {quoted(nearest.separator.join(nearest.cells))}. "
-        "Start the file with a header such as meter,cohort,ts,kwh (cohort is optional).",
+        f"Start the file with a header such as {example} (cohort is optional).",
     )
 
 
@@ -94,7 +96,8 @@ def _rows(path: Path, header: _Header, lines: Iterable[str]) -> Iterator[tuple[i
     """Yield each row of data, as wide as the header, with the line on which it starts."""
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
     width = len(header.cells)
-    time_at = [key_role(cell) for cell in header.cells].index("ts")
+    roles = [key_role(cell) for cell in header.cells]
+    time_at = roles.index("ts" if "ts" in roles else "meter")
     end = header.last_line
     try:
         for row in reader:
@@ -153,9 +156,7 @@ def _columns(
         for index, cells in enumerate(zip(*chunk_rows, strict=True)):
             codes[index].extend(map(code_of[index].__getitem__, cells))
     if not lines:
-        raise problem(
-            path, header.first_line, "there are no rows under the header. Add a row per reading."
-        )
+        raise problem(path, header.first_line, "there are no rows under the header. Add some.")
     return [
         TextColumn(
             path,

@@ -1,5 +1,3 @@
-"""The two ways to load a file: `import` and `replay`."""
-
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,27 +9,15 @@ import click
 from hushmeter.cli import options
 from hushmeter.cli.output import progress_bar, say
 from hushmeter.embedded.home import Home
-from hushmeter_core.errors import HushmeterError, InputError
+from hushmeter_core.errors import InputError
 
 if TYPE_CHECKING:
     from hushmeter.tables import Table
 
-_lean_option = click.option(
-    "--lean", is_flag=True, help="Send 16 bytes a value and its square, with no public-key work."
-)
-_zone_option = click.option(
-    "--tz",
-    "zone",
-    type=options.zone,
-    metavar="ZONE",
-    help="The zone of times that have no offset.  [default: the deployment's]",
-)
-_cohort_option = click.option(
-    "--cohort", metavar="NAME", help="For meters that the file gives none."
-)
 
-
-def _read(home: Home, files: Sequence[Path], zone: ZoneInfo | None, cohort: str | None) -> "Table":
+def read_table(
+    home: Home, files: Sequence[Path], zone: ZoneInfo | None, cohort: str | None
+) -> "Table":
     from hushmeter.tables import read_tables
     from hushmeter_gateway.registry import Registry
     from hushmeter_gateway.store import Store
@@ -52,9 +38,9 @@ def _read(home: Home, files: Sequence[Path], zone: ZoneInfo | None, cohort: str 
 @click.command("import")
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 @options.home_option()
-@_lean_option
-@_zone_option
-@_cohort_option
+@options.lean_option
+@options.zone_option
+@options.cohort_option
 @options.cloud_option
 def import_files(
     files: tuple[Path, ...],
@@ -78,7 +64,7 @@ def import_files(
     from hushmeter_gateway.store import Store
 
     folders = Home.find(home)
-    table = _read(folders, files, zone, cohort)
+    table = read_table(folders, files, zone, cohort)
     with (
         Store(folders.gateway) as store,
         locked_ledger(folders.importer, store.deployment) as ledger,
@@ -90,53 +76,10 @@ def import_files(
     say(f"Stored {outcome.stored:,} readings of {len(table.households):,} meters.")
     if outcome.unchanged:
         say(f"{outcome.unchanged:,} were stored already, with the same values.")
-    _say_not_compared(outcome.covered)
+    say_not_compared(outcome.covered)
 
 
-@click.command()
-@click.argument("file", type=click.Path(path_type=Path))
-@options.home_option()
-@_lean_option
-@click.option(
-    "--meters", type=click.IntRange(min=1), metavar="N", help="Only the file's first N meters."
-)
-@click.option("--board", type=click.Choice(["host"]), default="host", expose_value=False)
-@_zone_option
-@_cohort_option
-def replay(
-    file: Path,
-    home: Path,
-    lean: bool,
-    meters: int | None,
-    zone: ZoneInfo | None,
-    cohort: str | None,
-) -> None:
-    """Feed a CSV file through firmware, broker, gateway and cloud.
-
-    Each meter is a process of the real firmware, on the file's own clock. This returns when all
-    is stored and closed. It needs Mosquitto and the firmware's host build.
-
-    \b
-    hushmeter replay march.csv --home town --meters 30
-    """
-    from hushmeter.embedded import replay as pipeline
-
-    folders = Home.find(home)
-    pipeline.check_tools(lean=lean)
-    table = _read(folders, [file], zone, cohort)
-    households = table.households[:meters]
-    with progress_bar("Replaying") as progress:
-        outcome = pipeline.replay(folders, households, table.channels, lean=lean, progress=progress)
-    if outcome.missing:
-        raise HushmeterError(
-            f"{outcome.missing:,} readings were not stored: `hushmeter gateway query rejections` "
-            "says why; run the replay again to finish"
-        )
-    say(f"Stored {outcome.stored:,} readings from {len(households):,} firmware meters.")
-    _say_not_compared(outcome.covered)
-
-
-def _say_not_compared(count: int) -> None:
+def say_not_compared(count: int) -> None:
     if count:
         say(
             f"Skipped {count:,} readings whose meter and slot are stored already. The stored "

@@ -1,0 +1,124 @@
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+import click
+
+from hushmeter.cli import options
+from hushmeter.cli.importing import read_table, say_not_compared
+from hushmeter.cli.output import progress_bar, say
+from hushmeter.embedded.broker import run_broker
+from hushmeter.embedded.home import Home
+from hushmeter_core.errors import HushmeterError
+
+if TYPE_CHECKING:
+    from hushmeter.p1.log import Log
+    from hushmeter_core.channels import Channel
+
+_P1_ZONE = "Europe/Amsterdam"
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@options.home_option()
+@options.lean_option
+@click.option(
+    "--meters", type=click.IntRange(min=1), metavar="N", help="Only the table's first N meters."
+)
+@options.board_option
+@options.zone_option
+@options.cohort_option
+@click.option("--meter", metavar="NAME", help="A log's meter.  [default: the file's name]")
+@click.option(
+    "--start",
+    type=click.DateTime(),
+    metavar="TIME",
+    help="When a log's first telegram came, if their own times are missing or wrong.",
+)
+@click.option("--every", type=options.duration, metavar="TIME", help="With --start: how often.")
+@options.max_kw_option
+def replay(
+    file: Path,
+    home: Path,
+    lean: bool,
+    meters: int | None,
+    board: str,
+    zone: ZoneInfo | None,
+    cohort: str | None,
+    meter: str | None,
+    start: datetime | None,
+    every: int | None,
+    max_kw: int,
+) -> None:
+    """Feed a CSV file, or a .p1 log of telegrams, through firmware, broker, gateway and cloud.
+
+    Each meter runs the real firmware, on the file's own clock. This returns when all is stored
+    and closed. It needs Mosquitto and the firmware's build.
+
+    \b
+    hushmeter replay march.csv --home town --meters 30
+    hushmeter replay cupboard.p1 --home mine --board nrf52840
+    """
+    from hushmeter.embedded.pipeline import Firmware, open_pipeline
+    from hushmeter.embedded.replay import TableReplay, replay_log
+    from hushmeter_core.provisioning import Input
+
+    is_log = file.suffix.lower() == ".p1"
+    if bool(start) != bool(every):
+        raise click.UsageError("Give --start and --every together, the latter above 0s.")
+    if (meter or start) and not is_log:
+        raise click.UsageError(
+            "--meter, --start and --every are for a .p1 log; a table has its own."
+        )
+    folders, firmware = Home.find(home), Firmware(board, lean)
+    firmware.check_tools()
+    if is_log:
+        log, channels = _read_log(folders, file, zone, start, every)
+    else:
+        table = read_table(folders, [file], zone, cohort)
+    with (
+        run_broker() as broker,
+        open_pipeline(folders) as pipeline,
+        progress_bar("Replaying") as progress,
+    ):
+        if is_log:
+            who, p1 = (meter or file.stem, cohort), Input(highest_watts=1000 * max_kw)
+            outcome = replay_log(pipeline, firmware, broker, log, who, channels, p1, progress)
+            senders = f"meter {who[0]}"
+        else:
+            households = table.households[:meters]
+            running = TableReplay(pipeline, firmware, broker, households, table.channels)
+            outcome = running.feed(households, progress)
+            senders = f"{len(households):,} firmware meters"
+    say(f"Stored {outcome.stored:,} readings from {senders}.")
+    say_not_compared(outcome.covered)
+    if outcome.gaps:
+        say(f"{outcome.gaps:,} are gaps: their slot lacks a believable telegram at a boundary.")
+    if outcome.missing:
+        raise HushmeterError(
+            f"{outcome.missing:,} readings were not stored: `hushmeter gateway query rejections` "
+            "says why; run the replay again to finish"
+        )
+
+
+def _read_log(
+    home: Home, file: Path, zone: ZoneInfo | None, start: datetime | None, every: int | None
+) -> tuple["Log", list["Channel"]]:
+    from hushmeter.p1.log import read_log
+    from hushmeter_gateway.registry import Registry
+    from hushmeter_gateway.store import Store
+
+    with Store(home.gateway) as store:
+        own_zone, declared = store.deployment.zone, Registry(store).channels()
+    if start and every:
+        zone = zone or own_zone
+        log = read_log(file, zone, (int(start.replace(tzinfo=zone).timestamp()), every))
+    else:
+        if zone is None and own_zone.key == "UTC":
+            say(f"P1 telegrams give local time. Taking it as {_P1_ZONE}; --tz says otherwise.")
+            zone = ZoneInfo(_P1_ZONE)
+        log = read_log(file, zone or own_zone)
+    for note in log.notes:
+        say(note)
+    return log, options.parse_channels(["kwh", "kwh_export"][: 1 + log.has_export], declared)

@@ -1,0 +1,1 @@
+"""P1 telegrams for replays. Only the firmware reads their registers."""
