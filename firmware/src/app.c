@@ -229,7 +229,8 @@ static void finish_sync(struct hm_app *app, struct hm_tick *tick) {
     uint64_t utc_ms;
     if (!hm_meter_awaits_time(&app->meter) && all_delivered(app) &&
         hm_meter_utc_ms(&app->meter, &utc_ms) == HM_OK) {
-        hm_console_say(&app->console, "synced #", NULL, &(uint64_t){utc_ms / 1000});
+        const uint64_t utc_s = utc_ms / 1000;
+        hm_console_say(&app->console, "synced #", NULL, &utc_s);
     } else if (waited >= SYNC_PATIENCE_MS) {
         hm_console_say(&app->console, "unsynced", NULL, NULL);
     } else {

@@ -74,6 +74,7 @@ static void say_seed(const struct hm_console *console, const uint8_t id[HM_ID_BY
 
 void hm_console_event(const struct hm_console *console, const struct hm_event *event) {
     const uint64_t slot = event->slot;
+    const uint64_t status = event->status;
     switch (event->kind) {
     case HM_EVENT_READY:
         hm_console_say(console, "ready", NULL, NULL);
@@ -92,7 +93,7 @@ void hm_console_event(const struct hm_console *console, const struct hm_event *e
         break;
     case HM_EVENT_ENROLMENT_REFUSED:
         hm_console_say(console, "error: the gateway refused an enrolment (status #)", NULL,
-                       &(uint64_t){event->status});
+                       &status);
         break;
     case HM_EVENT_TIME_REFUSED:
         hm_console_say(console, "error: the gateway's clock has jumped; if it is right, run $",

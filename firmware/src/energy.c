@@ -1,11 +1,14 @@
 #include "hushmeter/internal/energy.h"
 
-uint64_t hm_power_of_ten(unsigned exponent) {
-    uint64_t power = 1;
+/* By parts, because the compiler's 64-bit multiplication for Cortex-M0 branches on a carry. */
+uint64_t hm_shift_decimal(uint64_t value, unsigned exponent) {
     while (exponent-- > 0) {
-        power *= 10;
+        uint32_t low = (uint32_t)value;
+        uint32_t carry = ((low >> 16) * 10 + ((low & 0xFFFFu) * 10 >> 16)) >> 16;
+        uint32_t high = (uint32_t)(value >> 32) * 10 + carry;
+        value = (uint64_t)high << 32 | (uint32_t)(low * 10);
     }
-    return power;
+    return value;
 }
 
 uint64_t hm_divide(uint64_t dividend, uint64_t divisor) {

@@ -62,6 +62,10 @@ static bool is_letter(uint8_t byte) {
     return (uint8_t)(lower_case(byte) - 'a') < 26;
 }
 
+static bool is_hex_digit(uint8_t byte) {
+    return is_digit(byte) != ((uint8_t)(lower_case(byte) - 'a') < 6); /* Unlike ||, no branch. */
+}
+
 static bool is_line_end(uint8_t byte) {
     return byte == '\r' || byte == '\n';
 }
@@ -135,7 +139,7 @@ static enum state read_code(struct hm_p1 *p1, uint8_t byte) {
 
 static enum state read_number(struct hm_p1_line *line, enum state state, uint8_t byte) {
     if (is_digit(byte) && line->whole_digits + line->decimals < MOST_DIGITS) {
-        line->mantissa = line->mantissa * 10 + (byte & 0x0Fu);
+        line->mantissa = hm_shift_decimal(line->mantissa, 1) + (byte & 0x0Fu);
         ++*(state == WHOLE_PART ? &line->whole_digits : &line->decimals);
         return state;
     }
@@ -165,7 +169,7 @@ static void keep_register(struct hm_p1_registers *registers, const struct hm_p1_
     }
     uint64_t energy =
         decimals <= HM_ENERGY_DECIMALS
-            ? line->mantissa * hm_power_of_ten(HM_ENERGY_DECIMALS - decimals)
+            ? hm_shift_decimal(line->mantissa, HM_ENERGY_DECIMALS - decimals)
             : hm_divide(line->mantissa, hm_power_of_ten(decimals - HM_ENERGY_DECIMALS));
     if (part == TOTAL) {
         *registers = (struct hm_p1_registers){0};
@@ -267,8 +271,7 @@ static enum hm_p1_outcome read_checksum(struct hm_p1 *p1, struct hm_level *level
     if (is_line_end(byte)) {
         return end_telegram(p1, levels);
     }
-    unsigned is_hex = (unsigned)is_digit(byte) | ((uint8_t)(lower_case(byte) - 'a') < 6);
-    if (!is_hex) {
+    if (!is_hex_digit(byte)) {
         return hm_p1_abandon(p1);
     }
     p1->stated_crc = (uint16_t)(p1->stated_crc * 16u + (byte & 0x0Fu) + 9u * (byte >> 6));

@@ -137,11 +137,12 @@ static void stop(struct hm_sampler *sampler) {
 static void follow_clock(struct hm_sampler *sampler, uint64_t utc_ms) {
     bool leapt = utc_ms > sampler->latest_ms + memory_ms(sampler);
     bool set_back = utc_ms + window_ms(sampler) + HM_REGISTER_LAG_MS < sampler->latest_ms;
-    bool long_before = utc_ms + memory_ms(sampler) < start_of(sampler, sampler->boundary) &&
-                       slot_at(sampler, utc_ms) < sampler->first_slot;
-    if (leapt || long_before) {
+    uint64_t boundary_ms = start_of(sampler, sampler->boundary);
+    bool long_before =
+        utc_ms + memory_ms(sampler) < boundary_ms && slot_at(sampler, utc_ms) < sampler->first_slot;
+    if ((leapt && utc_ms >= boundary_ms) || long_before) {
         stop(sampler);
-    } else if (set_back) {
+    } else if (leapt || set_back) {
         /* The open slot would get the same minutes twice. Those before it are not given again. */
         hm_wipe(sampler->channels, sizeof sampler->channels);
         sampler->heard_in_window = false;
@@ -219,6 +220,7 @@ void hm_sampler_observe(struct hm_sampler *sampler, const struct hm_level levels
     /* A meter in service has drawn some energy, so this is one that has yet to load its registers.
      */
     bool blank = (levels[HM_IMPORT].zero_parts != 0) & (levels[HM_IMPORT].energy == 0);
+    bool boundary_has_come = utc_ms >= start_of(sampler, sampler->boundary);
     bool believed[HM_DIRECTIONS] = {false, false};
     bool unchanged[HM_DIRECTIONS] = {false, false};
     for (size_t i = 0; i < sampler->blob->channel_count; i++) {
@@ -227,8 +229,10 @@ void hm_sampler_observe(struct hm_sampler *sampler, const struct hm_level levels
         if (blank && level->energy == 0) {
             continue;
         }
-        struct hm_judgement judgement = hm_register_judge(&channel->reg, level, (uint32_t)utc_ms,
-                                                          sampler->blob->input.highest_watts);
+        /* A level that nothing has contradicted for a whole slot is no passing fault. */
+        bool has_stood = channel->opening_state == OPENING_DOUBTED && boundary_has_come;
+        struct hm_judgement judgement = hm_register_judge(
+            &channel->reg, level, (uint32_t)utc_ms, sampler->blob->input.highest_watts, has_stood);
         apply_verdict(channel, judgement.verdict);
         believed[i] = is_believed(judgement.verdict);
         unchanged[i] = judgement.unchanged;

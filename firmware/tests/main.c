@@ -24,6 +24,9 @@ int main(void) {
     run_delivery_tests();
     run_meter_tests();
     run_input_tests();
+    run_p1_tests();
+    run_sampler_tests();
+    run_app_tests();
 #endif
     return UNITY_END();
 }

@@ -14,7 +14,12 @@ void run_session_tests(void);
 void run_seed_tests(void);
 void run_delivery_tests(void);
 void run_meter_tests(void);
+void run_power_cuts_tests(void);
+void run_outage_tests(void);
 void run_input_tests(void);
+void run_p1_tests(void);
+void run_sampler_tests(void);
+void run_app_tests(void);
 void run_constant_time_tests(void);
 
 #endif

@@ -78,6 +78,25 @@ static void channels_that_would_share_a_label_are_refused(void) {
     ASSERT_OK(with_field(6, "", 0));
 }
 
+static void the_input_has_defaults_and_is_checked(void) {
+    const struct hm_input *input = &fixture.blob.input;
+    ASSERT_OK(with_field(12, NULL, 0));
+    TEST_ASSERT_EQUAL_INT(HM_INPUT_P1, input->kind);
+    TEST_ASSERT_EQUAL_UINT(60000, input->highest_watts);
+    TEST_ASSERT_EQUAL_UINT(0, input->pulses_per_kwh);
+
+    ASSERT_OK(with_field(12, (uint32_t[]){3, 9000, 800}, 12));
+    TEST_ASSERT_EQUAL_INT(HM_INPUT_PULSES, input->kind);
+    TEST_ASSERT_EQUAL_UINT(9000, input->highest_watts);
+    TEST_ASSERT_EQUAL_UINT(800, input->pulses_per_kwh);
+
+    ASSERT_ERROR(HM_ERR_BLOB_INVALID, with_field(12, (uint32_t[]){1, 9000}, 8));
+    ASSERT_ERROR(HM_ERR_BLOB_INVALID, with_field(12, (uint32_t[]){2, 0, 0}, 12));
+    ASSERT_ERROR(HM_ERR_BLOB_INVALID, with_field(12, (uint32_t[]){3, 9000, 0}, 12));
+    ASSERT_ERROR(HM_ERR_BLOB_UNSUPPORTED, with_field(12, (uint32_t[]){0, 9000, 0}, 12));
+    ASSERT_ERROR(HM_ERR_BLOB_UNSUPPORTED, with_field(12, (uint32_t[]){4, 9000, 0}, 12));
+}
+
 void run_blob_tests(void) {
     Unity.TestFile = __FILE__;
     RUN_TEST(a_blob_is_read_in_place);
@@ -85,4 +104,5 @@ void run_blob_tests(void) {
     RUN_TEST(an_unknown_tag_is_skipped_unless_its_top_bit_is_set);
     RUN_TEST(missing_and_invalid_fields_are_refused);
     RUN_TEST(channels_that_would_share_a_label_are_refused);
+    RUN_TEST(the_input_has_defaults_and_is_checked);
 }

@@ -25,7 +25,12 @@ struct hm_level {
     bool present;
 };
 
-uint64_t hm_power_of_ten(unsigned exponent);
+/* `value` times 10 to the power of `exponent`, mod 2^64, with no branch on `value`. */
+uint64_t hm_shift_decimal(uint64_t value, unsigned exponent);
+
+static inline uint64_t hm_power_of_ten(unsigned exponent) {
+    return hm_shift_decimal(1, exponent);
+}
 
 /* Rounds down. Unlike the compiler's, it does not branch on `dividend`. `divisor` is below 2^63. */
 uint64_t hm_divide(uint64_t dividend, uint64_t divisor);
