@@ -1,0 +1,160 @@
+/* The registers that the drivers use, under their names in ST's reference manual RM0376. */
+#ifndef REGISTERS_H
+#define REGISTERS_H
+
+#include <stdint.h>
+
+#define REGISTER(address) (*(volatile uint32_t *)(address))
+#define BIT(number) (UINT32_C(1) << (number))
+
+#define NVIC_ISER REGISTER(0xE000E100)
+enum interrupt {
+    TIM6_INTERRUPT = 17,
+    TIM7_INTERRUPT = 18,
+    USART1_INTERRUPT = 27,
+    USART2_INTERRUPT = 28
+};
+
+#define RCC_CR REGISTER(0x40021000)
+#define RCC_CR_HSI16ON BIT(0)
+#define RCC_CR_HSI16RDYF BIT(2)
+#define RCC_CR_PLLON BIT(24)
+#define RCC_CR_PLLRDY BIT(25)
+#define RCC_CRRCR REGISTER(0x40021008)
+#define RCC_CRRCR_HSI48ON BIT(0)
+#define RCC_CRRCR_HSI48RDY BIT(1)
+#define RCC_CFGR REGISTER(0x4002100C)
+#define RCC_CFGR_SW_HSI16 (1u << 0)
+#define RCC_CFGR_SW_PLL (3u << 0)
+#define RCC_CFGR_SWS (3u << 2)
+#define RCC_CFGR_SWS_HSI16 (1u << 2)
+#define RCC_CFGR_SWS_PLL (3u << 2)
+#define RCC_CFGR_PLLMUL_4 (1u << 18)
+#define RCC_CFGR_PLLDIV_2 (1u << 22)
+#define RCC_IOPENR REGISTER(0x4002102C)
+#define RCC_IOPENR_IOPAEN BIT(0)
+#define RCC_IOPENR_IOPBEN BIT(1)
+#define RCC_AHBENR REGISTER(0x40021030)
+#define RCC_AHBENR_RNGEN BIT(20)
+#define RCC_APB2ENR REGISTER(0x40021034)
+#define RCC_APB2ENR_SYSCFGEN BIT(0)
+#define RCC_APB2ENR_USART1EN BIT(14)
+#define RCC_APB1ENR REGISTER(0x40021038)
+#define RCC_APB1ENR_TIM6EN BIT(4)
+#define RCC_APB1ENR_TIM7EN BIT(5)
+#define RCC_APB1ENR_USART2EN BIT(17)
+#define RCC_APB1ENR_PWREN BIT(28)
+#define RCC_APB1ENR_LPTIM1EN BIT(31)
+#define RCC_CCIPR REGISTER(0x4002104C)
+#define RCC_CCIPR_LPTIM1SEL_LSE (3u << 18)
+#define RCC_CCIPR_HSI48SEL BIT(26)
+#define RCC_CSR REGISTER(0x40021050)
+#define RCC_CSR_LSEON BIT(8)
+#define RCC_CSR_LSERDY BIT(9)
+
+#define PWR_CR REGISTER(0x40007000)
+#define PWR_CR_DBP BIT(8)
+#define PWR_CR_VOS (3u << 11)
+#define PWR_CR_VOS_RANGE_1 (1u << 11)
+#define PWR_CSR REGISTER(0x40007004)
+#define PWR_CSR_VOSF BIT(4)
+
+#define SYSCFG_CFGR3 REGISTER(0x40010020)
+#define SYSCFG_CFGR3_EN_VREFINT BIT(0)
+#define SYSCFG_CFGR3_ENREF_HSI48 BIT(13)
+
+#define FLASH_ACR REGISTER(0x40022000)
+#define FLASH_ACR_LATENCY BIT(0)
+#define FLASH_ACR_PRFTEN BIT(1)
+#define FLASH_PECR REGISTER(0x40022004)
+#define FLASH_PECR_PELOCK BIT(0)
+#define FLASH_PECR_PRGLOCK BIT(1)
+#define FLASH_PECR_PROG BIT(3)
+#define FLASH_PECR_ERASE BIT(9)
+#define FLASH_PEKEYR REGISTER(0x4002200C)
+#define FLASH_PEKEY1 0x89ABCDEFu
+#define FLASH_PEKEY2 0x02030405u
+#define FLASH_PRGKEYR REGISTER(0x40022010)
+#define FLASH_PRGKEY1 0x8C9DAEBFu
+#define FLASH_PRGKEY2 0x13141516u
+#define FLASH_SR REGISTER(0x40022018)
+#define FLASH_SR_BSY BIT(0)
+#define FLASH_SR_EOP BIT(1)
+#define FLASH_SR_WRPERR BIT(8)
+#define FLASH_SR_PGAERR BIT(9)
+#define FLASH_SR_SIZERR BIT(10)
+#define FLASH_SR_NOTZEROERR BIT(16)
+#define FLASH_SR_FWWERR BIT(17)
+
+#define IWDG_KR REGISTER(0x40003000)
+#define IWDG_KR_UNLOCK 0x5555u
+#define IWDG_KR_RELOAD 0xAAAAu
+#define IWDG_KR_START 0xCCCCu
+#define IWDG_PR REGISTER(0x40003004)
+#define IWDG_PR_128 5u
+#define IWDG_RLR REGISTER(0x40003008)
+#define IWDG_SR REGISTER(0x4000300C)
+
+#define LPTIM_ISR REGISTER(0x40007C00)
+#define LPTIM_ISR_ARROK BIT(4)
+#define LPTIM_CFGR REGISTER(0x40007C0C)
+#define LPTIM_CFGR_PRESC_32 (5u << 9)
+#define LPTIM_CR REGISTER(0x40007C10)
+#define LPTIM_CR_ENABLE BIT(0)
+#define LPTIM_CR_CNTSTRT BIT(2)
+#define LPTIM_ARR REGISTER(0x40007C18)
+#define LPTIM_CNT REGISTER(0x40007C1C)
+
+#define RNG_CR REGISTER(0x40025000)
+#define RNG_CR_RNGEN BIT(2)
+#define RNG_SR REGISTER(0x40025004)
+#define RNG_SR_DRDY BIT(0)
+#define RNG_SR_CECS BIT(1)
+#define RNG_SR_SECS BIT(2)
+#define RNG_SR_CEIS BIT(5)
+#define RNG_SR_SEIS BIT(6)
+#define RNG_DR REGISTER(0x40025008)
+
+#define TIM6 0x40001000u
+#define TIM7 0x40001400u
+#define TIM_CR1(timer) REGISTER((timer) + 0x00)
+#define TIM_CR1_CEN BIT(0)
+#define TIM_CR1_URS BIT(2)
+#define TIM_DIER(timer) REGISTER((timer) + 0x0C)
+#define TIM_DIER_UIE BIT(0)
+#define TIM_SR(timer) REGISTER((timer) + 0x10)
+#define TIM_SR_UIF BIT(0)
+#define TIM_EGR(timer) REGISTER((timer) + 0x14)
+#define TIM_EGR_UG BIT(0)
+#define TIM_PSC(timer) REGISTER((timer) + 0x28)
+#define TIM_ARR(timer) REGISTER((timer) + 0x2C)
+
+#define GPIOA 0x50000000u
+#define GPIOB 0x50000400u
+#define GPIO_MODER(port) REGISTER((port) + 0x00)
+#define GPIO_PUPDR(port) REGISTER((port) + 0x0C)
+#define GPIO_IDR(port) REGISTER((port) + 0x10)
+#define GPIO_BSRR(port) REGISTER((port) + 0x18)
+#define GPIO_AFR(port, half) REGISTER((port) + 0x20 + 4 * (half))
+
+#define USART1 0x40013800u
+#define USART2 0x40004400u
+#define USART_CR1(usart) REGISTER((usart) + 0x00)
+#define USART_CR1_UE BIT(0)
+#define USART_CR1_RE BIT(2)
+#define USART_CR1_TE BIT(3)
+#define USART_CR1_RXNEIE BIT(5)
+#define USART_CR1_TXEIE BIT(7)
+#define USART_CR2(usart) REGISTER((usart) + 0x04)
+#define USART_CR2_RXINV BIT(16)
+#define USART_BRR(usart) REGISTER((usart) + 0x0C)
+#define USART_ISR(usart) REGISTER((usart) + 0x1C)
+#define USART_ISR_FE BIT(1)
+#define USART_ISR_ORE BIT(3)
+#define USART_ISR_RXNE BIT(5)
+#define USART_ISR_TXE BIT(7)
+#define USART_ICR(usart) REGISTER((usart) + 0x20) /* Each bit clears its like in ISR. */
+#define USART_RDR(usart) REGISTER((usart) + 0x24)
+#define USART_TDR(usart) REGISTER((usart) + 0x28)
+
+#endif
