@@ -137,7 +137,8 @@ enum hm_error hm_courier_next(struct hm_courier *courier, uint8_t *kind, uint8_t
 
     error = read_body(courier, flight, body, length);
     if (error == HM_ERR_DAMAGED && flight != &courier->reenrolment) {
-        courier->lost++;
+        /* If the journal's tail has passed it, the journal has counted it. */
+        courier->lost += flight->record.sequence >= courier->journal->tail_sequence;
         error = hm_courier_finish(courier, flight);
         return error == HM_OK ? HM_ERR_AGAIN : error;
     }

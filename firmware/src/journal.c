@@ -61,7 +61,12 @@ static enum hm_error scan_next(const struct hm_journal *journal, struct scan *sc
     return HM_ERR_AGAIN;
 }
 
-/* Finds this meter's first intact record numbered `sequence` or higher, from `offset` onwards. */
+/* The end of the block that is being filled. */
+static uint32_t frontier(const struct hm_journal *journal) {
+    return journal->head + journal->room;
+}
+
+/* Finds this meter's first intact record numbered `sequence` or higher, from `offset` to head. */
 static enum hm_error find(const struct hm_journal *journal, struct hm_record *record,
                           uint32_t offset, uint32_t sequence) {
     if (sequence >= journal->next_sequence) {
@@ -73,7 +78,7 @@ static enum hm_error find(const struct hm_journal *journal, struct hm_record *re
         do {
             error = scan_next(journal, &scan, record);
         } while (error == HM_OK && (record->foreign || record->sequence < sequence));
-        if (error != HM_ERR_AGAIN) {
+        if (error != HM_ERR_AGAIN || scan.limit == frontier(journal)) {
             return error;
         }
         offset = scan.limit;
@@ -218,14 +223,21 @@ enum hm_error hm_journal_mount(struct hm_journal *journal, const struct hm_port 
     return error == HM_OK ? settle_tail(journal) : error;
 }
 
-enum hm_error hm_journal_reserve(struct hm_journal *journal, size_t body_length) {
+static bool fits(const struct hm_journal *journal, size_t body_length) {
+    return hm_record_span(&journal->store, body_length) <= journal->room;
+}
+
+enum hm_error hm_journal_check_room(struct hm_journal *journal, size_t body_length) {
     if (body_length == 0 || body_length > HM_RECORD_MAX_BODY_BYTES) {
         return HM_ERR_ARGUMENT;
     }
-    if (hm_record_span(&journal->store, body_length) <= journal->room) {
+    if (journal->next_sequence > HM_RECORD_LAST_SEQUENCE) {
+        return HM_ERR_FLASH; /* After a wrap, an old record would pass for the newest. */
+    }
+    if (fits(journal, body_length)) {
         return HM_OK;
     }
-    uint32_t block = wrap(journal, journal->head + journal->room);
+    uint32_t block = wrap(journal, frontier(journal));
     enum hm_error error = settle_tail(journal);
     if (error != HM_OK) {
         return error;
@@ -236,6 +248,15 @@ enum hm_error hm_journal_reserve(struct hm_journal *journal, size_t body_length)
     if (journal->newest.length > 0 && block_of(journal, journal->newest.offset) == block) {
         return HM_ERR_FLASH; /* Every write since has failed, all the way round the ring. */
     }
+    return HM_OK;
+}
+
+enum hm_error hm_journal_reserve(struct hm_journal *journal, size_t body_length) {
+    enum hm_error error = hm_journal_check_room(journal, body_length);
+    if (error != HM_OK || fits(journal, body_length)) {
+        return error;
+    }
+    uint32_t block = wrap(journal, frontier(journal));
     /* Even a block that reads as erased: the power may have failed before its cells were. */
     error = hm_store_erase(&journal->store, block, journal->block_bytes);
     if (error == HM_OK) {
@@ -275,7 +296,9 @@ enum hm_error hm_journal_next(struct hm_journal *journal, struct hm_record *reco
     if (previous == NULL) {
         return find_tail(journal, record);
     }
-    return find(journal, record, end_of(journal, previous), previous->sequence + 1);
+    uint32_t offset = end_of(journal, previous);
+    return offset == frontier(journal) ? HM_ERR_AGAIN
+                                       : find(journal, record, offset, previous->sequence + 1);
 }
 
 enum hm_error hm_journal_release(struct hm_journal *journal, const struct hm_record *record) {

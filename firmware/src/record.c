@@ -141,7 +141,8 @@ enum hm_error hm_record_check(const struct hm_store *store, struct hm_record *re
                    memcmp(header + METER_ID, store->blob->meter_id, HM_ID_BYTES) != 0};
     if (header[FORMAT] != HM_RECORD_FORMAT || record->length == 0 ||
         record->length > HM_RECORD_MAX_BODY_BYTES ||
-        hm_record_span(store, record->length) > limit - offset) {
+        hm_record_span(store, record->length) > limit - offset ||
+        record->sequence > HM_RECORD_LAST_SEQUENCE || record->oldest > record->sequence) {
         return HM_ERR_DAMAGED;
     }
     return hm_record_read(store, NULL, 0, record, 0);

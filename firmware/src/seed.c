@@ -99,15 +99,11 @@ enum hm_error hm_seed_destroy(struct hm_seed *seed, const struct hm_store *store
 enum hm_error hm_seed_begin(struct hm_seed *seed, const struct hm_store *store,
                             struct hm_ladder *ladder, uint64_t utc_ms) {
     const struct hm_port *port = store->port;
-    /* First, because making room in the journal can remove what cast doubt on the old seed. */
-    enum hm_error error = hm_seed_destroy(seed, store);
-    if (error != HM_OK) {
-        return error;
-    }
     uint8_t entropy[HM_SEED_BYTES];
     uint8_t time[8];
+    forget(seed);
     hm_store64(time, utc_ms);
-    error = HM_ERR_RANDOM;
+    enum hm_error error = HM_ERR_RANDOM;
     if (port->random(port->context, entropy, sizeof entropy)) {
         const struct hm_bytes parts[] = {{entropy, sizeof entropy},
                                          HM_TEXT("hushmeter/new-seed/v1"),
@@ -126,7 +122,10 @@ enum hm_error hm_seed_begin(struct hm_seed *seed, const struct hm_store *store,
     return error;
 }
 
-/* The enrolment record is the commit: a vault whose seed the journal does not name is void. */
+/*
+ * The enrolment record is the commit: a vault whose seed the journal does not name is void. The
+ * vault is erased only now, so that boots too short to seal a seed do not wear it out.
+ */
 static enum hm_error save(const struct hm_seed *seed, struct hm_journal *journal,
                           struct hm_bytes second_half) {
     const struct hm_store *store = &journal->store;
@@ -139,7 +138,11 @@ static enum hm_error save(const struct hm_seed *seed, struct hm_journal *journal
                                      second_half};
     struct hm_record vault = {.offset = 0, .kind = VAULT_KIND};
 
-    enum hm_error error = hm_journal_reserve(journal, enrolment_length(store));
+    enum hm_error error = hm_journal_check_room(journal, enrolment_length(store));
+    if (error == HM_OK) {
+        /* Before the journal erases a block, which can remove what cast doubt on the old seed. */
+        error = hm_store_erase(store, 0, HM_VAULT_BYTES);
+    }
     if (error == HM_OK) {
         error = hm_record_write(store, &vault, parts, HM_COUNT(parts));
     }

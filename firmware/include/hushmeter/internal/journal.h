@@ -28,6 +28,9 @@ struct hm_journal {
 enum hm_error hm_journal_mount(struct hm_journal *journal, const struct hm_port *port,
                                const struct hm_blob *blob);
 
+/* Whether hm_journal_reserve() would find room. It writes and erases nothing. */
+enum hm_error hm_journal_check_room(struct hm_journal *journal, size_t body_length);
+
 /* Makes room for a body, by erasing a block if need be. HM_ERR_FULL if none can be spared. */
 enum hm_error hm_journal_reserve(struct hm_journal *journal, size_t body_length);
 

@@ -28,7 +28,7 @@ struct hm_seed {
 /* Takes up the vault's seed only if it and its mark are beyond doubt and belong to this blob. */
 enum hm_error hm_seed_load(struct hm_seed *seed, const struct hm_journal *journal);
 
-/* Draws a new seed. `utc_ms` is mixed in, so that a generator that repeats cannot repeat a seed. */
+/* Draws a seed, in RAM only. `utc_ms` is mixed in, so a generator that repeats repeats no seed. */
 enum hm_error hm_seed_begin(struct hm_seed *seed, const struct hm_store *store,
                             struct hm_ladder *ladder, uint64_t utc_ms);
 
