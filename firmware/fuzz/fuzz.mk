@@ -19,7 +19,7 @@ cc.fuzz = $(FUZZ_CC) -O2 -g -D_DEFAULT_SOURCE -Itests -DHM_LADDER_SLICE=161 $(FU
     $(FUZZ_FEEDBACK)
 # Ciphers, checksums and fakes have no paths worth finding, and tracing them takes most of the time.
 $(OBJ)/fuzz/deps/%.o $(FUZZ_OBJ)/tests/%.o $(FUZZ_OBJ)/src/bytes.o: FUZZ_FEEDBACK :=
-$(FUZZ_OBJ)/src/montgomery%.o $(FUZZ_OBJ)/src/montgomery.o: FUZZ_FEEDBACK :=
+$(FUZZ_OBJ)/src/montgomery.o $(FUZZ_OBJ)/src/siv.o: FUZZ_FEEDBACK :=
 
 $(eval $(call toolchain_rules,fuzz))
 $(eval $(call profile_rules,fuzz,$(FUZZ_PROFILE)))
@@ -35,8 +35,8 @@ fuzz: $(FUZZERS:%=fuzz/%)
 $(FUZZERS:%=fuzz/%): WORK = $(BUILD)/fuzz/$*
 $(FUZZERS:%=fuzz/%): fuzz/%: $(FUZZ_OBJ)/fuzz_%
 	@mkdir -p $(WORK)/corpus
-	@if $< -max_total_time=$(FUZZ_SECONDS) -timeout=60 -artifact_prefix=$(WORK)/ $(FUZZ_FLAGS) \
-	        $(WORK)/corpus $(wildcard fuzz/seeds/$*) >$(WORK)/log 2>&1; \
+	@if $< -max_total_time=$(FUZZ_SECONDS) -timeout=60 -len_control=10 $(FUZZ_FLAGS) \
+	        -artifact_prefix=$(WORK)/ $(WORK)/corpus $(wildcard fuzz/seeds/$*) >$(WORK)/log 2>&1; \
 	    then echo "fuzz $*: $$(grep '^Done' $(WORK)/log), $$(grep DONE $(WORK)/log | \
 	        grep -o 'cov: [0-9]*')"; \
 	    else grep -v '^#[0-9]' $(WORK)/log | tail -n 60; exit 1; fi

@@ -23,7 +23,7 @@ enum step {
 
 enum {
     MAX_STEPS = 40,
-    MAX_BODY = 90, /* The fake broker writes one byte of length. */
+    MAX_BODY = HM_MQTT_RECEIVE_BYTES - 35 - HM_FRAME_HEADER_BYTES, /* 35: topic and packet id. */
     RECEIPT_NAMES = 28
 };
 
@@ -158,22 +158,13 @@ static void take_step(enum step step) {
     }
 }
 
-static bool was_sent(const struct hm_subject *subject) {
-    for (size_t i = 0; i < gateway.reading_count; i++) {
-        if (memcmp(&gateway.readings[i].subject, subject, sizeof *subject) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static void check_recovery(void) {
     gateway.ignores_records = gateway.ignores_hellos = false;
     gateway.operators_word = true;
     rig_run(90 * MINUTE);
     TEST_ASSERT_TRUE(hm_meter_settled(&rig.meter));
     for (size_t i = 0; i < journalled_count; i++) {
-        TEST_ASSERT_TRUE(was_sent(&journalled[i]));
+        TEST_ASSERT_NOT_NULL(gateway_find(&journalled[i]));
     }
     gateway_set_slot(NOW + 1000);
     rig_run(90 * MINUTE);

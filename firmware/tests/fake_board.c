@@ -9,6 +9,8 @@ const struct hm_flash_geometry stm32l0_flash = {128, 8 + 2 * 32, 4, 0x00};
 const struct hm_flash_geometry ecc_flash = {2048, 7, 8, 0xFF};
 const struct hm_flash_geometry spi_nor_flash = {4096, 3, 1, 0xFF};
 const struct hm_flash_geometry stm32f7_flash = {256 * 1024, 3, 2, 0xFF};
+const struct hm_flash_geometry nrf52840_flash = {4096, 64, 4, 0xFF};
+const struct hm_flash_geometry stm32l072_flash = {128, 768, 4, 0x00};
 
 size_t flash_size(void) {
     return (size_t)board.port.flash.sector_bytes * board.port.flash.sector_count;
@@ -31,7 +33,8 @@ static uint64_t uptime_ms(void *context) {
 static bool random_bytes(void *context, uint8_t *out, size_t length) {
     (void)context;
     for (size_t i = 0; i < length; i++) {
-        out[i] = board.random_is_stuck ? 4 : (uint8_t)test_random();
+        board.random_state = board.random_state * 2862933555777941757u + 3037000493u;
+        out[i] = board.random_is_stuck ? 4 : (uint8_t)(board.random_state >> 56);
     }
     return !board.random_fails;
 }
@@ -40,6 +43,7 @@ static bool flash_read(void *context, uint8_t *out, size_t length, uint32_t offs
     (void)context;
     TEST_ASSERT_TRUE(offset + length <= flash_size());
     memcpy(out, flash + offset, length);
+    board.bytes_read += length;
     return board.powered;
 }
 
@@ -61,6 +65,7 @@ static bool flash_program(void *context, uint32_t offset, const uint8_t *data, s
     if (!board.powered) {
         return false;
     }
+    board.tore_erase = false;
     size_t whole = survives() ? length : test_random() % (length / unit + 1) * unit;
     memcpy(flash + offset, data, whole);
     memset(spent + offset, true, whole);
@@ -74,33 +79,36 @@ static bool flash_program(void *context, uint32_t offset, const uint8_t *data, s
     return board.powered;
 }
 
-/* A torn erase clears the start, the end, scattered bits, or all of it but too weakly to write. */
+static void tear_erase(uint8_t *sector, size_t size, uint8_t erased) {
+    size_t split = test_random() % size;
+    if (board.tear == TEAR_WEAK) {
+        memset(sector, erased, size);
+    } else if (board.tear == TEAR_START) {
+        memset(sector, erased, split);
+    } else if (board.tear == TEAR_END) {
+        memset(sector + split, erased, size - split);
+    } else {
+        for (size_t i = 0; i < size; i++) {
+            sector[i] ^= (uint8_t)((sector[i] ^ erased) & test_random());
+        }
+    }
+    board.tear = (enum erase_tear)((board.tear + 1) % TEAR_KINDS);
+}
+
 static bool flash_erase(void *context, uint32_t offset) {
     const size_t size = board.port.flash.sector_bytes;
-    const uint8_t erased = board.port.flash.erased_value;
-    uint8_t *sector = flash + offset;
     (void)context;
     TEST_ASSERT_TRUE(offset % size == 0 && offset < flash_size());
     if (!board.powered) {
         return false;
     }
     board.erases[offset / size]++;
-    memset(spent + offset, !survives(), size);
-    size_t split = test_random() % size;
-    switch (board.powered ? 0 : test_random() % 4) {
-    case 0:
-        memset(sector, erased, size);
-        break;
-    case 1:
-        memset(sector, erased, split);
-        break;
-    case 2:
-        memset(sector + split, erased, size - split);
-        break;
-    default:
-        for (size_t i = 0; i < size; i++) {
-            sector[i] ^= (uint8_t)((sector[i] ^ erased) & test_random());
-        }
+    board.tore_erase = !survives();
+    memset(spent + offset, board.tore_erase, size);
+    if (board.tore_erase) {
+        tear_erase(flash + offset, size, board.port.flash.erased_value);
+    } else {
+        memset(flash + offset, board.port.flash.erased_value, size);
     }
     return board.powered;
 }
@@ -137,6 +145,7 @@ static int link_send(void *context, const uint8_t *data, size_t length) {
     }
     length = HM_MIN(length, board.bytes_per_call);
     pipe_write(&board.to_broker, data, length);
+    board.bytes_sent += length;
     return (int)length;
 }
 
@@ -149,6 +158,7 @@ static int link_receive(void *context, uint8_t *out, size_t capacity) {
     size_t length = HM_MIN(HM_MIN(capacity, board.bytes_per_call), board.to_meter.length);
     memcpy(out, board.to_meter.bytes, length);
     pipe_drop(&board.to_meter, length);
+    board.bytes_received += length;
     return (int)length;
 }
 
@@ -172,6 +182,18 @@ void board_load_flash(const uint8_t *image) {
     }
 }
 
+void board_save(struct board_snapshot *snapshot) {
+    snapshot->board = board;
+    memcpy(snapshot->flash, flash, flash_size());
+    memcpy(snapshot->spent, spent, flash_size());
+}
+
+void board_restore(const struct board_snapshot *snapshot) {
+    board = snapshot->board;
+    memcpy(flash, snapshot->flash, flash_size());
+    memcpy(spent, snapshot->spent, flash_size());
+}
+
 void board_init(const struct hm_flash_geometry *geometry) {
     memset(&board, 0, sizeof board);
     board.port = (struct hm_port){.uptime_ms = uptime_ms,
@@ -186,6 +208,8 @@ void board_init(const struct hm_flash_geometry *geometry) {
                                   .link_receive = link_receive,
                                   .link_close = link_close};
     board.powered = true;
+    board.random_state = test_random();
+    board.tear = (enum erase_tear)(test_random() % TEAR_KINDS);
     board.connect_result = 1;
     board.bytes_per_call = SIZE_MAX;
     memset(flash, geometry->erased_value, flash_size());

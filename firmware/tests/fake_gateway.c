@@ -5,7 +5,7 @@
 struct fake_gateway gateway;
 
 void gateway_set_slot(uint32_t slot) {
-    gateway.utc_minus_uptime = (uint64_t)slot * INTERVAL_S * 1000 - board.now;
+    gateway.utc_minus_uptime = (uint64_t)slot * fixture.blob.interval_s * 1000 - board.now;
 }
 
 void gateway_init(uint32_t slot) {
@@ -25,8 +25,12 @@ size_t gateway_seal(uint8_t *frame, uint8_t kind, const uint8_t *body, size_t le
 }
 
 void gateway_publish(const uint8_t *frame, size_t length) {
-    const uint8_t header[] = {0x32, (uint8_t)(5 + length), 0, 1, 't', 0, 7};
-    pipe_write(&board.to_meter, header, sizeof header);
+    static const char topic_and_id[] = "\0\x1fhushmeter/0123456789abcdef/down\0\7";
+    size_t rest = sizeof topic_and_id - 1 + length;
+    const uint8_t header[] = {0x32, (uint8_t)(rest < 128 ? rest : rest | 128),
+                              (uint8_t)(rest >> 7)};
+    pipe_write(&board.to_meter, header, rest < 128 ? 2 : 3);
+    pipe_write(&board.to_meter, topic_and_id, sizeof topic_and_id - 1);
     pipe_write(&board.to_meter, frame, length);
 }
 
@@ -48,10 +52,24 @@ static bool is_under(const struct sighting *reading, const uint8_t *seed_id) {
     return memcmp(reading->subject.seed_id, seed_id, HM_ID_BYTES) == 0;
 }
 
+static uint16_t *chain_of(uint32_t slot) {
+    return &gateway.chains[slot % HM_COUNT(gateway.chains)];
+}
+
+struct sighting *gateway_find(const struct hm_subject *label) {
+    for (size_t i = *chain_of(label->slot); i > 0; i = gateway.readings[i - 1].earlier) {
+        struct sighting *known = &gateway.readings[i - 1];
+        if (known->subject.slot == label->slot && is_under(known, label->seed_id)) {
+            return known;
+        }
+    }
+    return NULL;
+}
+
 unsigned gateway_stored_count(uint32_t slot) {
     unsigned count = 0;
-    for (size_t i = 0; i < gateway.reading_count; i++) {
-        count += gateway.readings[i].stored && gateway.readings[i].subject.slot == slot;
+    for (size_t i = *chain_of(slot); i > 0; i = gateway.readings[i - 1].earlier) {
+        count += gateway.readings[i - 1].stored && gateway.readings[i - 1].subject.slot == slot;
     }
     return count;
 }
@@ -64,7 +82,7 @@ void gateway_welcome(void) {
             mark = HM_MAX(mark, gateway.readings[i].subject.slot + 1);
         }
     }
-    uint8_t body[34 + 3] = {0}; /* With bytes that a later format might add. */
+    uint8_t body[34 + WELCOME_EXTRA_BYTES] = {0};
     memcpy(body, gateway.last_hello.body, 16);
     hm_store64(body + 16, board.now + gateway.utc_minus_uptime);
     body[24] = gateway.operators_word;
@@ -84,18 +102,19 @@ void gateway_receipt(const struct sighting *sighting, uint8_t status) {
 }
 
 static struct sighting *remember(const struct sighting *seen) {
-    for (size_t i = 0; i < gateway.reading_count; i++) {
-        struct sighting *known = &gateway.readings[i];
-        if (known->subject.slot == seen->subject.slot && is_under(known, seen->subject.seed_id)) {
-            TEST_ASSERT_EQUAL_MEMORY_MESSAGE(known->digest, seen->digest, HM_DIGEST_BYTES,
-                                             "two ciphertexts under one label");
-            known->times++;
-            return known;
-        }
+    struct sighting *known = gateway_find(&seen->subject);
+    if (known != NULL) {
+        TEST_ASSERT_EQUAL_MEMORY_MESSAGE(known->digest, seen->digest, HM_DIGEST_BYTES,
+                                         "two ciphertexts under one label");
+        known->times++;
+        return known;
     }
     TEST_ASSERT_TRUE(gateway.reading_count < HM_COUNT(gateway.readings));
-    gateway.readings[gateway.reading_count] = *seen;
-    return &gateway.readings[gateway.reading_count++];
+    known = &gateway.readings[gateway.reading_count++];
+    *known = *seen;
+    known->earlier = *chain_of(seen->subject.slot);
+    *chain_of(seen->subject.slot) = (uint16_t)gateway.reading_count;
+    return known;
 }
 
 static enum hm_status enrol(const struct uplink *enrolment) {

@@ -8,6 +8,7 @@
 #include "fake_board.h"
 
 #define NO_STATUS (-1)
+#define WELCOME_EXTRA_BYTES 3 /* Such as a later format might add. */
 
 struct uplink {
     uint8_t kind;
@@ -20,6 +21,7 @@ struct sighting {
     uint8_t digest[HM_DIGEST_BYTES];
     unsigned times;
     bool stored;
+    uint16_t earlier; /* The sighting before it in its chain, counted from 1; 0 for none. */
 };
 
 struct fake_gateway {
@@ -29,11 +31,12 @@ struct fake_gateway {
     bool ignores_records;
     int next_status; /* Answers the next record with this, and stores nothing. */
 
-    uint8_t seeds[128][HM_ID_BYTES]; /* In order of enrolment; the last is current. */
+    uint8_t seeds[512][HM_ID_BYTES]; /* In order of enrolment; the last is current. */
     uint32_t seed_count;
     uint32_t generation;
-    struct sighting readings[4096];
+    struct sighting readings[8192];
     size_t reading_count;
+    uint16_t chains[4096]; /* By slot, modulo their number. */
 
     unsigned hellos;
     unsigned records; /* Enrolments and readings, repeats included. */
@@ -58,6 +61,8 @@ void gateway_receipt(const struct sighting *sighting, uint8_t status);
 size_t gateway_seal(uint8_t *frame, uint8_t kind, const uint8_t *body, size_t length);
 void gateway_publish(const uint8_t *frame, size_t length);
 
+/* What was seen under a label, or NULL. */
+struct sighting *gateway_find(const struct hm_subject *label);
 unsigned gateway_stored_count(uint32_t slot);
 
 #endif

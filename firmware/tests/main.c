@@ -23,6 +23,8 @@ int main(void) {
     run_seed_tests();
     run_delivery_tests();
     run_meter_tests();
+    run_power_cuts_tests();
+    run_outage_tests();
     run_input_tests();
     run_p1_tests();
     run_sampler_tests();

@@ -34,14 +34,21 @@ void rig_start(void) {
 /* One turn of the main loop. False once it is over, or the meter sleeps beyond `end`. */
 static bool turn(uint64_t end) {
     uint32_t sleep_ms;
+    if (rig.skips_ladders) {
+        rig.meter.ladder.steps_left = HM_MIN(rig.meter.ladder.steps_left, 1);
+    }
     enum hm_error error = hm_meter_poll(&rig.meter, &sleep_ms);
     if (error != HM_OK) {
         rig.poll_error = error;
     }
-    TEST_ASSERT_TRUE_MESSAGE(++rig.polls < 2000000, "the meter never sleeps");
+    rig.polls++;
+    TEST_ASSERT_TRUE_MESSAGE(++rig.polls_awake < 2000000, "the meter never sleeps");
     gateway_serve();
     if (board.to_meter.length > 0 && board.bytes_per_call > 0) {
         sleep_ms = 0;
+    }
+    if (sleep_ms > 0) {
+        rig.polls_awake = 0;
     }
     bool in_time = board.now + sleep_ms <= end;
     board.now = in_time ? board.now + sleep_ms : end;
@@ -65,6 +72,11 @@ enum hm_error rig_offer(uint32_t slot, const struct hm_value *values, uint64_t p
 enum hm_error rig_record(uint32_t slot, int64_t value) {
     const struct hm_value values[] = {{true, value}};
     return rig_offer(slot, values, 5 * SECOND);
+}
+
+size_t rig_reading_bytes(void) {
+    size_t lane_bytes = 2 + 16 + (HM_LEAN ? 0 : fixture.blob.modulus_bytes);
+    return HM_READING_CHANNELS + hm_lane_count(&fixture.blob) * lane_bytes;
 }
 
 void rig_deliver(uint32_t slot) {

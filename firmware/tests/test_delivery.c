@@ -144,6 +144,23 @@ static void a_record_that_decays_in_flight_is_counted_and_never_sent(void) {
     TEST_ASSERT_EQUAL_UINT(1, hm_meter_counters(&rig.meter).dropped);
 }
 
+static void a_record_that_decays_in_flight_during_an_outage_is_counted_once(void) {
+    rig_start();
+    record_unanswered(1);
+    flash[rig.meter.courier.window[0].record.offset + HM_RECORD_HEADER_BYTES + 15] ^= 1;
+    board.connect_result = -1;
+    board.connected = false;
+    rig_run(60 * INTERVAL_S * SECOND);
+    for (uint32_t slot = NOW; slot < NOW + 60; slot++) { /* Into the next block. */
+        ASSERT_OK(rig_record(slot, 1));
+    }
+    board.connect_result = 1;
+    gateway.ignores_records = false;
+    rig_run(5 * MINUTE);
+    TEST_ASSERT_EQUAL_UINT(60, rig.events[HM_EVENT_STORED]);
+    TEST_ASSERT_EQUAL_UINT(1, hm_meter_counters(&rig.meter).dropped);
+}
+
 static void an_outage_fills_the_journal_and_only_what_is_given_up_is_dropped(void) {
     uint32_t slot = NOW - 500;
     rig_start();
@@ -190,6 +207,7 @@ void run_delivery_tests(void) {
     RUN_TEST(a_gateway_that_lost_the_seed_gets_it_again_before_the_readings);
     RUN_TEST(a_stale_enrolment_is_sent_again_with_the_new_generation);
     RUN_TEST(a_record_that_decays_in_flight_is_counted_and_never_sent);
+    RUN_TEST(a_record_that_decays_in_flight_during_an_outage_is_counted_once);
     RUN_TEST(an_outage_fills_the_journal_and_only_what_is_given_up_is_dropped);
     RUN_TEST(a_link_that_trickles_and_stalls_loses_nothing);
 }

@@ -145,7 +145,7 @@ static void no_committed_record_is_lost_to_a_cut_at_any_operation_or_in_recovery
         while (was_cut) {
             struct progress progress = {0};
             board_init(small_flashes[i]);
-            recover(&progress, ++cut);
+            recover(&progress, cut += UNDER_SANITIZERS ? 3 : 1);
             work(&progress);
             was_cut = !board.powered;
             recover(&progress, 1 + cut % 5);
@@ -233,6 +233,36 @@ static void a_flash_full_of_noise_is_as_good_as_a_blank_one(void) {
     TEST_ASSERT_EQUAL_UINT(1, take());
 }
 
+/* Writes an intact record that the journal itself would never write. */
+static void forge(uint32_t sequence, uint32_t oldest) {
+    struct hm_record record = {.offset = journal.head, .sequence = sequence, .oldest = oldest};
+    (void)hm_record_write(&journal.store, &record, &(struct hm_bytes){fixture.table, 48}, 1);
+    mount();
+}
+
+static void a_record_with_impossible_numbers_counts_as_damage(void) {
+    static const uint32_t numbers[][2] = {{1, 2}, {1, UINT32_MAX}, {UINT32_MAX, 0}};
+    for (size_t i = 0; i < HM_COUNT(numbers); i++) {
+        prepare(&nrf52_flash);
+        ASSERT_OK(append(0));
+        forge(numbers[i][0], numbers[i][1]);
+        TEST_ASSERT_TRUE(journal.doubtful);
+        TEST_ASSERT_EQUAL_UINT(0, take());
+        assert_drained();
+        TEST_ASSERT_EQUAL_UINT(1, journal.lost);
+    }
+}
+
+static void the_journal_stops_before_its_numbers_wrap(void) {
+    prepare(&nrf52_flash);
+    ASSERT_OK(append(0));
+    forge(HM_RECORD_LAST_SEQUENCE - 1, 0);
+    ASSERT_OK(append(2));
+    ASSERT_ERROR(HM_ERR_FLASH, append(4));
+    mount();
+    TEST_ASSERT_EQUAL_UINT(2, number_in(&journal.newest));
+}
+
 static void unusable_geometries_are_refused(void) {
     static const struct hm_flash_geometry unusable[] = {
         {4096, 2, 4, 0xFF}, {128, 71, 4, 0x00}, {4096, 8, 3, 0xFF}, {4096, 8, 16, 0xFF},
@@ -254,5 +284,7 @@ void run_journal_tests(void) {
     RUN_TEST(a_stray_bit_is_not_taken_for_a_receipt);
     RUN_TEST(records_under_another_key_or_meter_are_dropped_and_counted);
     RUN_TEST(a_flash_full_of_noise_is_as_good_as_a_blank_one);
+    RUN_TEST(a_record_with_impossible_numbers_counts_as_damage);
+    RUN_TEST(the_journal_stops_before_its_numbers_wrap);
     RUN_TEST(unusable_geometries_are_refused);
 }

@@ -93,63 +93,6 @@ static void closing_wipes_the_meter(void) {
     TEST_ASSERT_TRUE(hm_all_equal((uint8_t *)&rig.meter, sizeof rig.meter, 0));
 }
 
-enum {
-    READINGS = 110, /* More than a lap of the smallest ring. */
-    FIRST = NOW - READINGS
-};
-
-/*
- * Records on from two slots before `*next`, with values that it has not used before, as an
- * application that forgot its place might. Receipts come in bursts, and the seed changes midway.
- */
-static void live_until_the_power_fails(uint32_t *next, bool journalled[READINGS]) {
-    for (uint32_t i = *next - HM_MIN(*next, 2); i < READINGS && board.powered; i++) {
-        gateway.ignores_records = i % 8 < 5;
-        if (i == 40) {
-            rig.meter.seed.checksum ^= 1;
-        }
-        enum hm_error error = rig_record(FIRST + i, test_random() % LIMIT);
-        if (error == HM_ERR_AGAIN || error == HM_ERR_FULL) {
-            gateway.ignores_records = false;
-            error = rig_offer(FIRST + i, &(struct hm_value){true, i}, 10 * MINUTE);
-        }
-        TEST_ASSERT_TRUE(error == HM_OK || error == HM_ERR_PAST || !board.powered);
-        journalled[i] |= error == HM_OK;
-        *next = HM_MAX(*next, i);
-        rig_run(i % 8 == 7 ? 15 * SECOND : 0);
-    }
-    gateway.ignores_records = false;
-    rig_run(MINUTE);
-}
-
-static void cut_at_every_operation(const struct hm_flash_geometry *geometry) {
-    unsigned cut = 0;
-    for (bool was_cut = true; was_cut;) {
-        bool journalled[READINGS] = {false};
-        uint32_t next = 0;
-        rig_init(geometry, TINY_MODULUS, 1);
-        rig_reboot(++cut);
-        live_until_the_power_fails(&next, journalled);
-        was_cut = !board.powered;
-        rig_reboot(1 + cut % 11);
-        live_until_the_power_fails(&next, journalled);
-        rig_reboot(0);
-        live_until_the_power_fails(&next, journalled);
-
-        TEST_ASSERT_TRUE(hm_meter_settled(&rig.meter));
-        for (uint32_t i = 0; i < READINGS; i++) {
-            TEST_ASSERT_TRUE(!journalled[i] || gateway_stored_count(FIRST + i) == 1);
-        }
-        TEST_ASSERT_EQUAL_UINT(1, gateway_stored_count(NOW - 1));
-    }
-    TEST_ASSERT_TRUE(cut > 3 * READINGS);
-}
-
-static void no_cut_loses_a_reading_or_reuses_a_label(void) {
-    cut_at_every_operation(&stm32l0_flash);
-    cut_at_every_operation(&spi_nor_flash);
-}
-
 void run_meter_tests(void) {
     Unity.TestFile = __FILE__;
     RUN_TEST(the_largest_reading_decrypts_to_its_values);
@@ -159,5 +102,4 @@ void run_meter_tests(void) {
     RUN_TEST(wrong_arguments_are_refused);
     RUN_TEST(a_failed_write_spends_its_label);
     RUN_TEST(closing_wipes_the_meter);
-    RUN_TEST(no_cut_loses_a_reading_or_reuses_a_label);
 }

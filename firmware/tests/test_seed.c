@@ -62,6 +62,24 @@ static void a_damaged_mark_takes_the_seed_with_it(void) {
     assert_seed_replaced();
 }
 
+/* Here the damage is at the start of a block, where the new enrolment's erase removes it. */
+static void a_doubtful_seed_does_not_come_back_after_a_cut_in_its_replacement(void) {
+    bool was_cut = true;
+    for (unsigned cut = 1; was_cut; cut++) {
+        rig_start();
+        old = rig.meter.seed;
+        for (uint32_t slot = NOW - 100; rig.meter.journal.newest.offset < 2 * 4096; slot++) {
+            rig_deliver(slot);
+        }
+        flash[rig.meter.journal.newest.offset + HM_RECORD_HEADER_BYTES] ^= 1;
+        rig_reboot(cut);
+        rig_run(0);
+        was_cut = !board.powered;
+        rig_reboot(0);
+        TEST_ASSERT_FALSE(hm_seed_is(&rig.meter.seed, old.id));
+    }
+}
+
 static void a_lost_journal_takes_the_seed_with_it(void) {
     start_with_a_reading();
     memset(flash + 4096, 0xFF, flash_size() - 4096);
@@ -216,6 +234,7 @@ void run_seed_tests(void) {
     RUN_TEST(seed_and_mark_survive_resets_and_laps_of_the_ring);
     RUN_TEST(a_damaged_seed_is_replaced);
     RUN_TEST(a_damaged_mark_takes_the_seed_with_it);
+    RUN_TEST(a_doubtful_seed_does_not_come_back_after_a_cut_in_its_replacement);
     RUN_TEST(a_lost_journal_takes_the_seed_with_it);
     RUN_TEST(a_flipped_bit_in_the_seed_or_mark_in_ram_is_caught);
     RUN_TEST(a_mark_more_than_one_slot_in_the_future_replaces_the_seed);
