@@ -16,7 +16,8 @@ ZONE = "Europe/London"
 # Three days around the change to summer time.
 START = int(datetime(2013, 3, 30, 6, tzinfo=UTC).timestamp()) // 1800
 
-QUERIES = """
+QUERIES = (
+    """
 SELECT count(*), count(kwh), count(kwh_export), sum(kwh), avg(kwh), mean(kwh) FROM readings
 SELECT var_pop(kwh), var_samp(kwh), variance(kwh), stddev(kwh), stddev_pop(kwh) FROM readings
 select COHORT, Sum(KWH) from Readings group by 1 order by 1; -- any case
@@ -28,23 +29,28 @@ SELECT ts::DATE, strftime(ts, '%a'), avg(kwh) FROM readings GROUP BY 1, 2 ORDER 
 SELECT time_bucket(INTERVAL 6 HOUR, ts) AS b, sum(kwh) FROM readings GROUP BY b ORDER BY b
 SELECT sum(kwh) FROM readings WHERE ts >= '2013-03-31' AND ts < '2013-04-01'
 SELECT meter, count(*), sum(kwh), stddev_samp(kwh) FROM readings GROUP BY meter ORDER BY meter
-SELECT ts, sum(kwh), var_samp(kwh) FROM readings WHERE meter = 'm3' AND day(ts) = 1 GROUP BY ts ORDER BY ts
+SELECT ts, sum(kwh), var_samp(kwh) FROM readings WHERE meter = 'm3' AND day(ts) = 1
+    GROUP BY ts ORDER BY ts
 SELECT count(*), sum(kwh), avg(kwh), var_pop(kwh) FROM readings WHERE cohort = 'none'
 SELECT cohort, sum(kwh) FROM readings WHERE year(ts) = 1999 GROUP BY cohort
 SELECT cohort, sum(kwh_export), count(kwh_export) FROM readings GROUP BY 1 ORDER BY 1
 SELECT sum(kwh - kwh_export), avg(2 * kwh + 1), sum(-kwh / 4), sum(kwh * 0.15), sum(2) FROM readings
-SELECT sqrt(avg(kwh * kwh)), sum(kwh ^ 2), sum((kwh - 0.5) * (kwh + 1)), var_pop(3 * kwh - 7) FROM readings
+SELECT sqrt(avg(kwh * kwh)), sum(kwh ^ 2), sum((kwh - 0.5) * (kwh + 1)), var_pop(3 * kwh - 7)
+    FROM readings
 SELECT sum(kwh::DOUBLE), round(sum(kwh) / count(*), 4), sum(kwh * 1e-3), count(1) FROM readings
 SELECT sum(kwh) FILTER (WHERE hour(ts) < 7), count(*) FILTER (cohort = 'b'), sum(kwh) FROM readings
-SELECT cohort, avg(kwh) a FROM readings GROUP BY cohort HAVING count(*) > 200 AND a < 1e9 ORDER BY sum(kwh)
+SELECT cohort, avg(kwh) a FROM readings GROUP BY cohort HAVING count(*) > 200 AND a < 1e9
+    ORDER BY sum(kwh)
 SELECT count(DISTINCT meter), min(ts), max(ts), count(ts), sum(hour(ts)), sum(kwh) FROM readings
 SELECT cohort, geomean(hour(ts) + 1), count(*) FROM readings GROUP BY 1 ORDER BY 1
 SELECT DISTINCT cohort, meter FROM readings ORDER BY 1, 2
 SELECT cohort FROM readings GROUP BY cohort ORDER BY 1
 SELECT cohort, day(ts) d, sum(kwh) FROM readings GROUP BY ROLLUP (cohort, d) ORDER BY 1, 2
 SELECT day(ts) d, sum(sum(kwh)) OVER (ORDER BY day(ts)) FROM readings GROUP BY d ORDER BY d
-SELECT CASE WHEN hour(ts) < 7 THEN 'night' END p, sum(kwh) s, s * 2 FROM readings GROUP BY ALL ORDER BY 1
-WITH d AS (SELECT ts, sum(kwh) AS load FROM readings GROUP BY ts) SELECT max(load), arg_max(ts, load) FROM d
+SELECT CASE WHEN hour(ts) < 7 THEN 'night' END p, sum(kwh) s, s * 2 FROM readings
+    GROUP BY ALL ORDER BY 1
+WITH d AS (SELECT ts, sum(kwh) AS load FROM readings
+    GROUP BY ts) SELECT max(load), arg_max(ts, load) FROM d
 WITH c AS (SELECT 'a' AS name) SELECT sum(kwh) FROM readings WHERE cohort IN (SELECT name FROM c)
 WITH readings AS (SELECT sum(kwh) AS kwh FROM readings) SELECT kwh FROM readings
 SELECT sum(kwh) FROM readings WHERE ts = (SELECT max(ts) FROM readings)
@@ -55,10 +61,30 @@ SELECT * FROM totals ORDER BY cohort, ts
 SELECT cohort, max(kwh), median(kwh), var_pop(kwh), sum(meters) FROM totals GROUP BY 1 ORDER BY 1
 SELECT ts, kwh / meters FROM totals WHERE cohort = 'a' AND kwh > 0 AND day(ts) = 31 ORDER BY ts
 SELECT sum(kwh - kwh_export), count(*) FROM totals WHERE meters > 2 OR hour(ts) = 3
-SELECT corr(a.kwh, b.kwh) FROM totals a JOIN totals b USING (ts) WHERE a.cohort = 'a' AND b.cohort = 'b'
+SELECT corr(a.kwh, b.kwh) FROM totals a JOIN totals b USING (ts)
+    WHERE a.cohort = 'a' AND b.cohort = 'b'
 SELECT count(DISTINCT cohort), min(ts), count(ts) FROM totals
 SELECT * FROM totals WHERE cohort = 'none'
-""".strip().splitlines()
+SELECT count(*), sum(kwh) FROM readings WHERE ts.hour() < 7 AND meter.upper() <> 'M1'
+SELECT r.ts.strftime('%d').upper() d, kwh.sum(), main.avg(kwh) FROM readings r GROUP BY d ORDER BY d
+SELECT ts.hour() h, sum(kwh) FROM totals WHERE cohort.upper() = 'A' GROUP BY h ORDER BY h
+SELECT time_bucket(INTERVAL 1 DAY, ts, 'Asia/Tokyo') d, sum(kwh) FROM readings GROUP BY d ORDER BY d
+SELECT extract(dow FROM ts) d, sum(pow(kwh, 2)), count(NULL) FROM readings GROUP BY d ORDER BY d
+SELECT cohort, sum(kwh) AS kwh FROM readings GROUP BY cohort HAVING kwh > 0 ORDER BY 1
+SELECT cohort FROM readings GROUP BY 1 HAVING sum(kwh) > 0 OR avg(kwh) < -1 ORDER BY 1
+SELECT string_agg(DISTINCT meter, '' ORDER BY meter), mode() WITHIN GROUP (ORDER BY cohort = 'c'),
+    quantile_disc(ts, 0.5), ceil(sum(kwh)) FROM readings
+SELECT hour(ts).sign() s, sum(kwh).round(1).abs() FROM readings GROUP BY s ORDER BY s
+SELECT percentile_disc(0.9) WITHIN GROUP (ORDER BY kwh DESC) FROM totals
+SELECT cohort, hour(ts) AS kwh FROM totals ORDER BY kwh + 0, ts, cohort LIMIT 5
+SELECT cohort, ts FROM totals t
+    WHERE kwh = (SELECT max(kwh) FROM totals u WHERE u.cohort = t.cohort) ORDER BY ALL
+SELECT ts, (SELECT sum(kwh) FROM totals u WHERE u.ts = t.ts - INTERVAL 1 DAY) FROM totals t
+    WHERE cohort = 'a' ORDER BY ts
+""".strip()
+    .replace("\n    ", " ")
+    .splitlines()
+)
 
 
 def plaintext():
@@ -168,6 +194,11 @@ def test_random_degree_two_queries_equal_duckdbs(sides):
         ("SELECT sum(kwh) FROM readings WHERE random() < 0.5", QueryError, "repeats"),
         ("SELECT sum(kwh) FROM readings USING SAMPLE 5", QueryError, "only table"),
         ("SELECT sum(a.kwh) FROM readings a, readings b", QueryError, "only table"),
+        (
+            "SELECT (FROM readings SELECT sum(kwh) WHERE ts = t.ts) FROM totals t",
+            QueryError,
+            "outer",
+        ),
         ("SELECT sum(watts) FROM readings", QueryError, "readings.meter, cohort, ts, kwh"),
         ("SELECT count(*) FROM query_table('readings')", QueryError, "readings"),
         ("SELECT sum(kwh FROM readings", QueryError, "line 1"),

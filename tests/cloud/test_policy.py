@@ -21,6 +21,7 @@ def squares(rows):
         "SELECT sum(kwh) FROM readings WHERE meter = 'elm-1'",
         "SELECT sum(kwh) FROM readings WHERE meter != 'elm-1'",
         "SELECT sum(kwh) FROM readings WHERE meter = 'nobody'",
+        "SELECT sum(kwh) FROM readings WHERE meter.upper() = 'ELM-1'",
         "SELECT meter, avg(kwh) FROM readings GROUP BY ALL",
         "SELECT right(meter, 1) AS m, sum(kwh) FROM readings GROUP BY m",
         "SELECT sum(kwh) FILTER (WHERE meter < 'elm-2') FROM readings",
@@ -31,6 +32,13 @@ def test_chosen_meters_are_refused(new_home, sql):
     load(home, street(range(6), [0]), "--lean")
     with pytest.raises(PolicyError, match="whole cohorts"):
         ask(home, sql)
+
+
+def test_counting_meters_in_a_subquery_chooses_none(new_home):
+    home, complete = new_home(), street(range(6), [0])
+    load(home, complete + street(range(5), [1]), "--lean")
+    slots = "SELECT ts FROM readings GROUP BY ts HAVING count(DISTINCT meter) = 6"
+    assert ask(home, f"{SUM} WHERE ts IN ({slots})").rows == [(6, total(complete))]
 
 
 def test_a_thin_slot_is_withheld_and_reported(new_home):

@@ -14,10 +14,10 @@ from hushmeter.analyst import Analyst
 from hushmeter.answers import EVERY_ROW, Answer, ask, term_bound
 from hushmeter.result import Result, Withholding
 from hushmeter.sql import syntax
-from hushmeter.sql.grid import build_grid, columns_used
+from hushmeter.sql.grid import build_grid, chooses_meters
 from hushmeter.sql.scan import Call, Scan, Scanner, plain_select
 from hushmeter.sql.withheld import ABSENT, withholdings
-from hushmeter.sql.workspace import DIALECT, Workspace, column_type, to_sql
+from hushmeter.sql.workspace import Verbatim, Workspace, column_type, to_sql
 from hushmeter_core import words
 from hushmeter_core.errors import (
     DegreeError,
@@ -46,7 +46,13 @@ def run_query(analyst: Analyst, sql: str) -> Result:
                 f"{str(error).strip()}\nThe tables are readings(meter, cohort, ts, {columns}) and "
                 f"totals(cohort, ts, meters, {columns})."
             ) from None
-        except (SqlglotError, RecursionError) as error:
+        except RuntimeError as error:
+            if "interrupted" in str(error):  # how DuckDB reports Ctrl-C
+                raise KeyboardInterrupt from None
+            if not isinstance(error, RecursionError):
+                raise
+            raise QueryError("the query nests too deeply: simplify it") from None
+        except SqlglotError as error:
             raise QueryError(f"cannot plan the query ({error}): simplify it") from None
 
 
@@ -127,7 +133,7 @@ class _Query:
     ) -> Answer:
         source: Source = "readings" if table.name.lower() == "readings" else "totals"
         catalogue = self._catalogue
-        if source == "readings" and "meter" in columns_used(where, keys):
+        if chooses_meters(table, where, keys):
             catalogue = self._analyst.cloud.catalogue(with_meters=True)
         grid = build_grid(self._workspace, table, catalogue.cohorts, where, keys)
         plan = Plan(source, grid.groups, sorted(terms | {EVERY_ROW}), grid.selections)
@@ -182,7 +188,7 @@ class _Query:
         if isinstance(call.node, exp.Filter):
             condition += f" AND ({to_sql(call.node.expression.this)})"
         finished = f"{name}(list(__group) FILTER (WHERE {condition}))"
-        call.node.replace(exp.maybe_parse(finished, dialect=DIALECT))
+        call.node.replace(exp.maybe_parse(finished, dialect=Verbatim))
 
     def _point_at(self, table: exp.Table, query: str) -> None:
         name = self._workspace.new_name()

@@ -20,8 +20,9 @@ class Grid:
     most_readings: int  # that any one group can cover
 
 
-def columns_used(where: exp.Expr | None, keys: Sequence[exp.Expr]) -> set[str]:
-    return set().union(*(syntax.column_names(node) for node in (where, *keys) if node))
+def chooses_meters(table: exp.Table, where: exp.Expr | None, keys: Sequence[exp.Expr]) -> bool:
+    names = (syntax.own_column_names(node, table.alias_or_name) for node in (where, *keys) if node)
+    return table.name.lower() == "readings" and any("meter" in used for used in names)
 
 
 def build_grid(
@@ -32,9 +33,9 @@ def build_grid(
     keys: Sequence[exp.Expr],
 ) -> Grid:
     """DuckDB evaluates them once per cohort and page, or per meter and slot where they say so."""
-    used = columns_used(where, keys)
-    by_meter = "meter" in used and table.name.lower() == "readings"
-    step = 1 if "ts" in used else PAGE_SLOTS
+    by_meter = chooses_meters(table, where, keys)
+    by_slot = any("ts" in syntax.column_names(node) for node in (where, *keys) if node)
+    step = 1 if by_slot else PAGE_SLOTS
     units = [(c, meter) for c in cohorts for meter in (c.meters if by_meter else [""])]
     found = workspace.db.execute(_query(workspace, table, units, step, where, keys)).fetchnumpy()
     unit_of = np.asarray(found["unit"], np.int64)
@@ -72,10 +73,12 @@ def _query(
     )
     alias = to_sql(exp.to_identifier(table.alias_or_name, quoted=True))
     order = f"ORDER BY {', '.join(to_sql(key) for key in keys)}" if keys else ""
+    # A column that seems unused is left out, so that an unnoticed use fails instead of misleading.
+    columns = ["cohort", *["meter"] * chooses_meters(table, where, keys)]
+    columns += [f"{workspace.time_of('__slot')} AS ts"] * (step == 1)
     query = f"""
         SELECT __unit AS unit, __slot AS slot, dense_rank() OVER ({order}) - 1 AS number
-        FROM (SELECT id AS __unit, page * {PAGE_SLOTS} + position AS __slot, cohort, meter,
-                     {workspace.time_of("__slot")} AS ts
+        FROM (SELECT id AS __unit, page * {PAGE_SLOTS} + position AS __slot, {", ".join(columns)}
               FROM {names} JOIN {pages} USING (id), range(0, {PAGE_SLOTS}, {step}) AS r(position)
              ) AS {alias}
         WHERE {to_sql(where) if where else "true"}"""

@@ -77,6 +77,10 @@ def polynomial(node: exp.Expr, channels: Mapping[str, Channel]) -> Polynomial:
             return of(node.this) * of(node.expression)
         case exp.Div() if divisor := _constant(of(node.expression)):
             return of(node.this) * Polynomial.constant(1 / divisor)
+        case exp.Anonymous() if node.name.lower() in ("pow", "power"):
+            return of(
+                exp.Pow(this=node.expressions[0].copy(), expression=node.expressions[1].copy())
+            )
         case exp.Pow() if (power := _constant(of(node.expression))) in (1, 2, 3, 4):
             result = base = of(node.this)
             for _ in range(int(power or 1) - 1):

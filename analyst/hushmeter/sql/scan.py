@@ -87,6 +87,7 @@ class Scanner:
             if syntax.column_names(condition) <= _PUBLIC[self._source]
             and not condition.find(exp.Columns, exp.PositionalColumn)
             and not syntax.is_volatile(condition)
+            and not self._looks_outward(condition)
         ]
         return exp.and_(*public) if public else None
 
@@ -117,10 +118,14 @@ class Scanner:
 
     def _is_single_value(self, node: exp.Expr, outputs: bool) -> bool:
         if isinstance(node, exp.Star):
-            return not isinstance(node.parent, exp.Count)
+            return not (node.parent and _counts_rows(node.parent))
         if isinstance(node, exp.Column) and not node.is_star:
             name = node.name.lower()
-            names_an_output = name in self._aliases and not outputs and not node.table
+            # Inside an expression of ORDER BY, DuckDB prefers the column to the alias.
+            bare = isinstance(node.parent, exp.Ordered) or node.find_ancestor(
+                exp.Having, exp.Select
+            ) is self._select.args.get("having")
+            names_an_output = name in self._aliases and bare and not outputs and not node.table
             return (name in self._secret and not names_an_output) or self._is_whole_row(name)
         return isinstance(node, exp.Column | exp.Columns | exp.PositionalColumn)
 
@@ -137,8 +142,7 @@ class Scanner:
         if _counts_rows(node):
             argument = Polynomial.constant(1)
         else:
-            operand = node.expressions[0] if isinstance(node, exp.Anonymous) else node.this
-            argument = polynomial(operand, self._workspace.channels)
+            argument = polynomial(node.expressions[0], self._workspace.channels)
         source = f"{self._source} AS {to_sql(exp.to_identifier(self._alias, quoted=True))}"
         (result_type,) = self._workspace.schema.sql(f"SELECT {to_sql(node)} FROM {source}").types
         scale = dict(result_type.children)["scale"] if result_type.id == "decimal" else None
@@ -158,11 +162,22 @@ class Scanner:
                 f"cannot {verb} a reading {to_sql(node)}, since the cloud never sees one: use "
                 "cohort and ts, or put a condition on a sum in HAVING, or query totals"
             )
+        if self._looks_outward(node):
+            raise QueryError(
+                f"cannot {verb} {to_sql(node)}, which depends on an outer query: aggregate "
+                "readings in a WITH query, and refer to that"
+            )
         if syntax.is_volatile(node):
             raise QueryError(
                 f"cannot {verb} {to_sql(node)}: use a function that repeats its result"
             )
         return node
+
+    def _looks_outward(self, root: exp.Expr) -> bool:
+        inner = {node.alias_or_name.lower() for node in root.find_all(exp.Table, exp.Subquery)}
+        tables = {column.table.lower() for column in root.find_all(exp.Column)}
+        unknown = syntax.own_column_names(root, self._alias) - self._columns
+        return bool(unknown or tables - inner - {"", self._alias.lower()})
 
     def _resolved(self, root: exp.Expr, seen: frozenset[str] = frozenset()) -> exp.Expr:
         holder = exp.Paren(this=root.copy())
@@ -184,7 +199,9 @@ class Scanner:
 
 
 def _counts_rows(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Count) and isinstance(node.this, exp.Star | exp.Literal | None)
+    return syntax.function_name(node) == "count" and all(
+        isinstance(argument, exp.Star | exp.Literal) for argument in node.expressions
+    )
 
 
 def _members(node: exp.Expr) -> Iterator[exp.Expr]:

@@ -6,7 +6,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
-from hushmeter.sql.workspace import DIALECT, TABLES, function_names, to_sql
+from hushmeter.sql.workspace import TABLES, Verbatim, function_names, to_sql
 from hushmeter_core.errors import QueryError
 
 MAX_QUERY_CHARACTERS = 100_000
@@ -16,7 +16,7 @@ def parse(sql: str) -> exp.Expr:
     if len(sql) > MAX_QUERY_CHARACTERS:
         raise QueryError(f"the query is over {MAX_QUERY_CHARACTERS:,} characters: shorten it")
     try:
-        parsed = sqlglot.parse(sql, dialect=DIALECT)
+        parsed = sqlglot.parse(sql, dialect=Verbatim)
     except ParseError as error:
         where = error.errors[0] if error.errors else {}
         raise QueryError(
@@ -28,7 +28,21 @@ def parse(sql: str) -> exp.Expr:
     statements = [node for node in parsed if node and not isinstance(node, exp.Semicolon)]
     if len(statements) != 1 or not isinstance(statements[0], exp.Query | exp.Describe):
         raise QueryError("give one SELECT, such as: SELECT sum(kwh) FROM readings")
+    while dot := next(filter(_is_chained_call, statements[0].find_all(exp.Dot)), None):
+        _unchain(dot)
     return statements[0]
+
+
+def _is_chained_call(dot: exp.Dot) -> bool:
+    return isinstance(dot.expression, exp.Anonymous)
+
+
+def _unchain(dot: exp.Dot) -> None:
+    """Write `ts.hour()` as `hour(ts)`: sqlglot sees no column to the left of such a dot."""
+    call, receiver = dot.expression, to_sql(dot.this)
+    if receiver.lower() not in ("main", "pg_catalog"):
+        call.set("expressions", [exp.maybe_parse(receiver, dialect=Verbatim), *call.expressions])
+    dot.replace(call)
 
 
 def own_nodes(root: exp.Expr) -> Iterator[exp.Expr]:
@@ -41,14 +55,20 @@ def column_names(root: exp.Expr) -> set[str]:
     return {column.name.lower() for column in root.find_all(exp.Column)}
 
 
+def own_column_names(root: exp.Expr, alias: str) -> set[str]:
+    """Without the names in nested queries, unless they are qualified with `alias`."""
+    own = {id(node) for node in own_nodes(root)}
+    columns = root.find_all(exp.Column)
+    return {c.name.lower() for c in columns if id(c) in own or c.table.lower() == alias.lower()}
+
+
 def function_name(node: exp.Expr) -> str:
-    return to_sql(node).partition("(")[0].lower() if isinstance(node, exp.Func) else ""
+    return node.name.lower() if isinstance(node, exp.Anonymous) else ""
 
 
 def is_aggregate(node: exp.Expr) -> bool:
     """Whether this call aggregates a group's rows. One with OVER works on the groups instead."""
-    named = function_name(node) in function_names("function_type = 'aggregate'")
-    if not named and not isinstance(node, exp.AggFunc):
+    if function_name(node) not in function_names("function_type = 'aggregate'"):
         return False
     while isinstance(node.parent, exp.Filter | exp.IgnoreNulls | exp.RespectNulls):
         node = node.parent
@@ -57,7 +77,7 @@ def is_aggregate(node: exp.Expr) -> bool:
 
 def may_aggregate(node: exp.Expr) -> bool:
     """A macro or a nested query can hide an aggregate."""
-    hiding = isinstance(node, exp.Anonymous) and function_name(node) in function_names(
+    hiding = isinstance(node, exp.WithinGroup) or function_name(node) in function_names(
         "function_type = 'macro'"
     )
     return hiding or isinstance(node, exp.Query) or is_aggregate(node)

@@ -4,22 +4,40 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import count
-from typing import Any
+from typing import Any, ClassVar
 
 import duckdb
 import numpy as np
 from numpy.typing import NDArray
-from sqlglot import exp
+from sqlglot import exp, generator
+from sqlglot.dialects.duckdb import DuckDB
+from sqlglot.generators.duckdb import DuckDBGenerator
+from sqlglot.parsers.duckdb import DuckDBParser
 
 from hushmeter_core.channels import Channel
 from hushmeter_core.deployment import Deployment
 
-DIALECT = "duckdb"
 TABLES = ("readings", "totals")
+
+_OWN_SYNTAX = ("CAST", "EXTRACT", "OVERLAY", "POSITION", "SUBSTRING", "TRIM", "TRY_CAST")
+
+
+class Verbatim(DuckDB):
+    """Keeps each call as it was written. sqlglot would translate it, and not always faithfully."""
+
+    class Parser(DuckDBParser):
+        FUNCTIONS: ClassVar = {"COLUMNS": exp.Columns.from_arg_list}
+        FUNCTION_PARSERS: ClassVar = {n: DuckDBParser.FUNCTION_PARSERS[n] for n in _OWN_SYNTAX}
+
+    class Generator(DuckDBGenerator):
+        MULTI_ARG_DISTINCT = True
+
+        def withingroup_sql(self, expression: exp.WithinGroup) -> str:
+            return generator.Generator.withingroup_sql(self, expression)
 
 
 def to_sql(node: exp.Expr) -> str:
-    return node.sql(dialect=DIALECT)
+    return node.sql(dialect=Verbatim)
 
 
 def column_type(table: str, channel: Channel) -> str:
