@@ -141,8 +141,8 @@ class _CohortEvaluation:
         for channel in {c for term in self._plan.terms for c in term.over or every}:
             admission = self._policy.admit(self._plan, window, channel)
             admitted[channel] = admission.cells & selected
-            for reason, cells in admission.withheld.items():
-                self._withheld[channel, reason] += int((cells & selected).sum())
+            for reason, count in admission.count_withheld(selected).items():
+                self._withheld[channel, reason] += count
         uneven: dict[int, Flags] = {}
         for term, total, runs in zip(self._plan.terms, self._sums, self._runs, strict=True):
             if term.over:

@@ -1,5 +1,6 @@
 """Takes in a gateway's batch. A repeat changes nothing, and a refusal spoils nothing else."""
 
+import json
 import logging
 import time
 from collections import Counter
@@ -9,7 +10,7 @@ from hushmeter_core.blocks import HOLDING_COLUMNS, HOLDING_FIELDS, Block, Holdin
 from hushmeter_core.channels import is_declared
 from hushmeter_core.errors import FormatError
 from hushmeter_core.folds import FOLD_COLUMNS, Fold
-from hushmeter_core.handoff import Batch, BatchReceipt, Refusal, RosterEntry
+from hushmeter_core.handoff import Batch, BatchReceipt, Refusal, RosterEntry, Tally
 from hushmeter_core.pages import first_slot, slots_before
 from hushmeter_core.records import DamagedError, pack_record
 
@@ -31,6 +32,8 @@ def ingest(store: Store, batch: Batch) -> BatchReceipt:
             intake.add_block(block)
         for fold in batch.folds:
             intake.add_fold(fold)
+        for tally in batch.tallies:
+            intake.add_tally(tally)
         return intake.receipt()
 
 
@@ -128,6 +131,11 @@ class _Intake:
             (mends, *row),
         )
         self._db.execute("INSERT OR IGNORE INTO pages VALUES (?, ?)", (fold.cohort, fold.page))
+
+    def add_tally(self, tally: Tally) -> None:
+        row = (tally.cohort, tally.channel, tally.page, json.dumps(tally.counts))
+        self._db.execute("INSERT OR REPLACE INTO tallies VALUES (?, ?, ?, ?)", row)
+        self._db.execute("INSERT OR IGNORE INTO pages VALUES (?, ?)", (tally.cohort, tally.page))
 
     def receipt(self) -> BatchReceipt:
         refusals = [Refusal(cause, n, self._details[cause]) for cause, n in self._refused.items()]

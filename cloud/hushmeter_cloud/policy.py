@@ -1,6 +1,7 @@
 """The disclosure policy: which plans are taken, and which readings a sum may cover."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import msgspec
@@ -10,6 +11,7 @@ from hushmeter_cloud.window import Flags, Folded, Window
 from hushmeter_core.channels import smallest_cohort
 from hushmeter_core.errors import FormatError, PolicyError
 from hushmeter_core.plan import Plan, Reason
+from hushmeter_core.runs import Integers
 
 POLICY_FILE = "policy.json"
 
@@ -19,7 +21,14 @@ class Admission:
     """One channel's cells that a sum may cover, and those that it may not, by reason."""
 
     cells: Flags
-    withheld: dict[Reason, Flags] = field(default_factory=dict)
+    withheld: dict[Reason, Flags]
+    kept_at_gateway: dict[Reason, Integers]  # counts by slot: the cloud knows no more of them
+
+    def count_withheld(self, selected: Flags) -> Counter[Reason]:
+        counts = Counter({r: int((cells & selected).sum()) for r, cells in self.withheld.items()})
+        for reason, by_slot in self.kept_at_gateway.items():
+            counts[reason] += int(by_slot[selected.any(axis=0)].sum())
+        return counts
 
 
 class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -61,21 +70,20 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """The same for every plan of a degree, so that no two sums differ by a few meters."""
         minimum = 1 if self.is_open else smallest_cohort(self.min_cohort, plan.degree)
         folded, stored = window.folded(channel), window.readings(channel)
+        kept = window.kept_at_gateway(channel)
         if self.is_open and plan.source == "readings":
-            return Admission(stored.present, {Reason.ABSENT: folded.present & ~stored.present})
+            absent = folded.present & ~stored.present
+            return Admission(stored.present, {Reason.ABSENT: absent}, {Reason.ABSENT: kept})
         members = _joined(folded, minimum)
         reported = stored.present | folded.present
-        left_out = reported & ~members
         # The gateway folds no fewer than `min_cohort`, whatever the policy.
-        thin = reported.sum(axis=0) < max(minimum, self.min_cohort)
+        thin = reported.sum(axis=0) + kept < max(minimum, self.min_cohort)
         closed = folded.present.any(axis=0)
+        reasons = {Reason.THIN: thin, Reason.LATE: ~thin & closed, Reason.OPEN: ~thin & ~closed}
         admission = Admission(
             members,
-            {
-                Reason.THIN: left_out & thin,
-                Reason.LATE: left_out & ~thin & closed,
-                Reason.OPEN: left_out & ~thin & ~closed,
-            },
+            {reason: reported & ~members & slots for reason, slots in reasons.items()},
+            {reason: kept * slots for reason, slots in reasons.items()},
         )
         if plan.source == "readings":
             incomplete = (members & ~stored.same_label(folded)).any(axis=0)

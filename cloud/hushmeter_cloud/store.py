@@ -45,6 +45,9 @@ STORE_FORMAT = StoreFormat(
         id INTEGER PRIMARY KEY, cohort TEXT NOT NULL, channel INTEGER NOT NULL,
         page INTEGER NOT NULL, present INTEGER NOT NULL, record BLOB NOT NULL);
     CREATE INDEX folds_by_cohort ON folds (cohort, channel, page);
+    CREATE TABLE tallies (
+        cohort TEXT NOT NULL, channel INTEGER NOT NULL, page INTEGER NOT NULL, counts TEXT NOT NULL,
+        PRIMARY KEY (cohort, channel, page)) WITHOUT ROWID;
     CREATE TABLE refusals (
         cause TEXT PRIMARY KEY, count INTEGER NOT NULL, latest INTEGER NOT NULL,
         detail TEXT NOT NULL);
@@ -157,6 +160,14 @@ class Store:
                 yield Fold.from_row(self.key_id, row)
             except DamagedError:
                 raise self._damaged(f"fold of cohort {cohort}", row[2]) from None
+
+    def tallies(self, cohort: str, channel: int, pages: range) -> dict[int, list[int]]:
+        rows = self.db.execute(
+            """SELECT page, counts FROM tallies
+               WHERE cohort = ? AND channel = ? AND page >= ? AND page < ?""",
+            (cohort, channel, pages.start, pages.stop),
+        )
+        return {page: json.loads(counts) for page, counts in rows}
 
     def _damaged(self, what: str, page: int) -> FormatError:
         when = self.deployment.time_of(page * PAGE_SLOTS)

@@ -144,3 +144,10 @@ class Window:
             folds = list(self.store.folds(self.cohort, channel, self.pages))
             self._folded[channel] = Folded(self, folds)
         return self._folded[channel]
+
+    def kept_at_gateway(self, channel: int) -> Integers:
+        """For each slot, the readings of which the cloud has neither the ciphertext nor a fold."""
+        counts = np.zeros((len(self.pages), PAGE_SLOTS), np.int64)
+        for page, tally in self.store.tallies(self.cohort, channel, self.pages).items():
+            counts[page - self.pages.start] = tally
+        return counts.ravel()

@@ -1,10 +1,13 @@
 """What a gateway and the cloud say to each other."""
 
+from typing import Annotated
+
 import msgspec
 
-from hushmeter_core.blocks import U32, Block, Holding, Name, SeedId
+from hushmeter_core.blocks import U16, U32, Block, Holding, Name, Page, SeedId
 from hushmeter_core.channels import Channel
 from hushmeter_core.folds import Fold
+from hushmeter_core.pages import PAGE_SLOTS
 
 
 class RosterEntry(msgspec.Struct, frozen=True):
@@ -18,6 +21,15 @@ class RosterEntry(msgspec.Struct, frozen=True):
     retired_at: U32 | None = None
 
 
+class Tally(msgspec.Struct, frozen=True):
+    """For each slot of a page, the readings that are in no fold and never leave the gateway."""
+
+    cohort: Name
+    channel: U16
+    page: Page
+    counts: Annotated[list[U32], msgspec.Meta(min_length=PAGE_SLOTS, max_length=PAGE_SLOTS)]
+
+
 class Batch(msgspec.Struct):
     """Applied in the order of its fields, in one transaction. Sending it again changes nothing."""
 
@@ -26,6 +38,7 @@ class Batch(msgspec.Struct):
     roster: list[RosterEntry] = []
     blocks: list[Block] = []
     folds: list[Fold] = []
+    tallies: list[Tally] = []
 
 
 class Refusal(msgspec.Struct, frozen=True):

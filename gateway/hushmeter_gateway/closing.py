@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from hushmeter_core.blocks import Block
 from hushmeter_core.channels import factors, smallest_cohort
+from hushmeter_core.errors import InputError
 from hushmeter_core.folds import FOLD_COLUMNS, fold_blocks
 from hushmeter_core.pages import WHOLE_PAGE, from_flags, offsets, slots_before, to_flags
 from hushmeter_gateway.registry import Registry
@@ -20,7 +21,7 @@ def close_slots(store: Store, cohort: str, page: int, slots: int) -> None:
     What is left waits on: late readings join once they make up a batch of their own.
     """
     store.db.execute(
-        """UPDATE pages SET closed = closed | ?1, waiting = waiting & ~?1
+        """UPDATE pages SET closed = closed | ?1, waiting = waiting & ~?1, untallied = untallied + 1
            WHERE cohort = ?2 AND page = ?3""",
         (slots, cohort, page),
     )
@@ -51,6 +52,11 @@ def close_slots(store: Store, cohort: str, page: int, slots: int) -> None:
 
 def close_range(store: Store, cohort: str | None, first: int, end: int) -> int:
     """Close the waiting slots from `first` to before `end`; return how many there were."""
+    known = store.db.execute("SELECT 1 FROM cohorts WHERE name = ?", (cohort,)).fetchone()
+    if cohort is not None and not known:
+        raise InputError(
+            f"there is no cohort {cohort}: `hushmeter gateway query cohorts` lists them"
+        )
     count = 0
     for name, page, _, waiting in _waiting_pages(store):
         slots = waiting & slots_before(page, end) & ~slots_before(page, first)

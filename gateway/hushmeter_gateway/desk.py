@@ -1,6 +1,8 @@
 """What the gateway's operator does beside the running service: enrol, import, close."""
 
+import logging
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,11 +16,13 @@ from hushmeter_core.pages import first_slot
 from hushmeter_core.seeds import SealedSeed
 from hushmeter_gateway.closing import close_slots
 from hushmeter_gateway.credentials import Credentials
-from hushmeter_gateway.forwarder import Forwarder
+from hushmeter_gateway.forwarder import Forwarder, resend
 from hushmeter_gateway.registry import Origin, Registry
 from hushmeter_gateway.shelf import Shelf
 from hushmeter_gateway.store import Settings, Store
 from hushmeter_gateway.uplink import Uplink
+
+log = logging.getLogger(__name__)
 
 CONFIRMATION_SECONDS = 3 * 3600  # every connected meter says hello within that time
 
@@ -69,13 +73,26 @@ class Desk:
     def cohort_for(self, meter: str, cohort: str | None) -> str:
         return self._registry.cohort_for(meter, cohort)
 
+    def is_live(self, meter: str) -> bool:
+        known = self._registry.meter(meter)
+        return known is not None and bool(known.live)
+
     def holdings(self, meters: Sequence[str]) -> list[Holding]:
         """The labels that the gateway or the cloud holds: either may have been restored."""
-        found = set(self._uplink.holdings(meters))
-        query = f"SELECT {HOLDING_COLUMNS} FROM blocks WHERE meter = ?"
-        for meter in meters:
-            found.update(Holding(*row) for row in self._store.db.execute(query, (meter,)))
-        return list(found)
+        query = f"SELECT released & ~unsent, {HOLDING_COLUMNS} FROM blocks WHERE meter = ?"
+        own = [
+            (Holding(*row), acknowledged)
+            for meter in meters
+            for acknowledged, *row in self._store.db.execute(query, (meter,))
+        ]
+        in_cloud = self._uplink.holdings(meters)
+        arrived: dict[tuple[bytes, int, int], int] = defaultdict(int)
+        for holding in in_cloud:
+            arrived[holding.seed, holding.channel, holding.page] |= holding.present
+        if any(slots & ~arrived[h.seed, h.channel, h.page] for h, slots in own):
+            log.warning("the cloud lacks readings that it once took: resending what is still kept")
+            resend(self._store)
+        return list({*in_cloud, *(holding for holding, _ in own)})
 
     def is_retired(self, seed: bytes) -> bool:
         known = self._registry.seed(seed)

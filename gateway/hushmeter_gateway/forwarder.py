@@ -2,12 +2,15 @@
 
 import logging
 import time
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from hushmeter_core.blocks import Block
+from hushmeter_core.channels import PRODUCT_BASE
 from hushmeter_core.errors import FormatError
 from hushmeter_core.folds import FOLD_COLUMNS, Fold
-from hushmeter_core.handoff import Batch, Refusal, RosterEntry
+from hushmeter_core.handoff import Batch, Refusal, RosterEntry, Tally
+from hushmeter_core.pages import to_flags
 from hushmeter_core.records import DamagedError, unpack_record
 from hushmeter_gateway.registry import Registry
 from hushmeter_gateway.shelf import Shelved, set_aside, shelved
@@ -31,6 +34,7 @@ class _Parcel:
     seeds: list[tuple[bytes, int]] = field(default_factory=list)
     blocks: list[Shelved] = field(default_factory=list)
     folds: list[int] = field(default_factory=list)
+    pages: list[tuple[int, str, int]] = field(default_factory=list)
     damaged: list[str] = field(default_factory=list)
 
     @property
@@ -58,7 +62,7 @@ class Forwarder:
     def send_batch(self) -> tuple[bool, bool]:
         """Send one batch, if anything waits. Return whether more may, and whether all was taken."""
         parcel, refusals = self._pack(), []
-        if parcel.seeds or parcel.blocks or parcel.folds:
+        if parcel.seeds or parcel.blocks or parcel.folds or parcel.pages:
             refusals = self._uplink.send(parcel.batch).refusals
             self._mark_sent(parcel, refusals)
         intact = len(parcel.blocks) == len(parcel.batch.blocks) and not parcel.damaged
@@ -70,7 +74,7 @@ class Forwarder:
             parcel = _Parcel(
                 Batch(self._store.deployment.interval, Registry(self._store).channels())
             )
-            for add in (self._add_roster, self._add_blocks, self._add_folds):
+            for add in (self._add_roster, self._add_blocks, self._add_folds, self._add_tallies):
                 if not parcel.full:
                     add(parcel)
         return parcel
@@ -115,6 +119,27 @@ class Forwarder:
             if parcel.full:
                 return
 
+    def _add_tallies(self, parcel: _Parcel) -> None:
+        """Without them the cloud could not say what an answer lacks under `totals`."""
+        db = self._store.db
+        for changes, cohort, page in db.execute(
+            "SELECT untallied, cohort, page FROM pages WHERE untallied != 0"
+        ):
+            parcel.pages.append((changes, cohort, page))
+            kept: dict[int, list[int]] = defaultdict(list)
+            for channel, slots in db.execute(
+                """SELECT channel, unfolded & ~released FROM blocks
+                   WHERE cohort = ? AND page = ? AND released != present AND channel < ?""",
+                (cohort, page, PRODUCT_BASE),
+            ):
+                kept[channel].append(slots)
+            for channel, sets in kept.items():
+                counts = to_flags(sets).sum(axis=0).tolist()
+                parcel.batch.tallies.append(Tally(cohort, channel, page, counts))
+                parcel.size += _ITEM_BYTES
+            if parcel.full:
+                return
+
     def _mark_sent(self, parcel: _Parcel, refusals: list[Refusal]) -> None:
         db, now = self._store.db, int(time.time())
         with self._store.transaction():
@@ -127,6 +152,10 @@ class Forwarder:
             db.executemany(
                 "UPDATE folds SET sent = 1, touched = ? WHERE id = ?",
                 [(now, fold) for fold in parcel.folds],
+            )
+            db.executemany(
+                "UPDATE pages SET untallied = 0 WHERE untallied = ? AND cohort = ? AND page = ?",
+                parcel.pages,
             )
             for entry in parcel.blocks:
                 if not isinstance(entry.item, Block):
@@ -147,6 +176,10 @@ def set_forward(store: Store, forward: Forward) -> None:
         store.change_settings(forward=forward)
         if forward == "totals":
             store.db.execute(
+                """UPDATE pages SET untallied = untallied + 1
+                   WHERE (cohort, page) IN (SELECT cohort, page FROM blocks WHERE unsent != 0)"""
+            )
+            store.db.execute(
                 "UPDATE blocks SET released = released & ~unsent, unsent = 0 WHERE unsent != 0"
             )
 
@@ -156,6 +189,7 @@ def resend(store: Store) -> None:
     with store.transaction():
         store.db.execute("UPDATE seeds SET sent = 0")
         store.db.execute("UPDATE folds SET sent = 0")
+        store.db.execute("UPDATE pages SET untallied = untallied + 1")
         if store.settings().forward == "all":
             store.db.execute(
                 "UPDATE blocks SET unsent = released WHERE id IN (SELECT id FROM ciphertexts)"

@@ -114,6 +114,8 @@ class Reception:
             return Status.INVALID
         if enrol.interval != self._store.deployment.interval:
             return Status.INVALID
+        if self._clock is None:
+            self._registry.note_live(meter)
         sealed = SealedSeed(enrol.seed, enrol.sealed)
         return self._registry.enrol(meter, sealed, Origin.FIRMWARE, enrol.generation)
 

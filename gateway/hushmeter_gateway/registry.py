@@ -29,6 +29,7 @@ class Meter:
     cohort: str
     link_id: bytes | None
     generation: int
+    live: bool = False  # it has enrolled a seed in real time, and not in a replay
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,9 @@ class Registry:
         self._db.execute("UPDATE meters SET link_id = ? WHERE name = ?", (link_id, meter.name))
         return link_id
 
+    def note_live(self, meter: Meter) -> None:
+        self._db.execute("UPDATE meters SET live = 1 WHERE name = ?", (meter.name,))
+
     def note_counts(self, meter: Meter, out_of_range: int, dropped: int, refused: int) -> None:
         self._db.execute(
             """UPDATE meters SET out_of_range = ?1, dropped = ?2, refused = ?3
@@ -149,6 +153,7 @@ class Registry:
 
     def _meter(self, column: str, value: object) -> Meter | None:
         row = self._db.execute(
-            f"SELECT name, cohort, link_id, generation FROM meters WHERE {column} = ?", (value,)
+            f"SELECT name, cohort, link_id, generation, live FROM meters WHERE {column} = ?",
+            (value,),
         ).fetchone()
         return Meter(*row) if row else None

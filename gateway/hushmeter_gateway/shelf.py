@@ -83,7 +83,8 @@ class Shelf:
                 marks[block.seed] = max(marks[block.seed], end_slot(block.page, entry.added))
         db.executemany(
             """INSERT INTO pages (cohort, page, waiting) VALUES (?, ?, ?)
-               ON CONFLICT DO UPDATE SET waiting = waiting | excluded.waiting""",
+               ON CONFLICT DO UPDATE SET waiting = waiting | excluded.waiting,
+                                         untallied = untallied + 1""",
             [(*key, slots) for key, slots in waiting.items()],
         )
         db.executemany("UPDATE seeds SET mark = max(mark, ?2) WHERE id = ?1", marks.items())

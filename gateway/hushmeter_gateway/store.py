@@ -27,6 +27,7 @@ STORE_FORMAT = StoreFormat(
     CREATE TABLE cohorts (name TEXT PRIMARY KEY, roster_version INTEGER NOT NULL DEFAULT 0);
     CREATE TABLE meters (
         name TEXT PRIMARY KEY, cohort TEXT NOT NULL, link_id BLOB UNIQUE,
+        live INTEGER NOT NULL DEFAULT 0,
         generation INTEGER NOT NULL DEFAULT 0, out_of_range INTEGER NOT NULL DEFAULT 0,
         dropped INTEGER NOT NULL DEFAULT 0, refused INTEGER NOT NULL DEFAULT 0);
     CREATE INDEX meters_by_cohort ON meters (cohort);
@@ -48,8 +49,10 @@ STORE_FORMAT = StoreFormat(
     CREATE TABLE ciphertexts (id INTEGER PRIMARY KEY, a BLOB NOT NULL, beta BLOB);
     CREATE TABLE pages (
         cohort TEXT NOT NULL, page INTEGER NOT NULL, closed INTEGER NOT NULL DEFAULT 0,
-        waiting INTEGER NOT NULL, PRIMARY KEY (cohort, page)) WITHOUT ROWID;
+        waiting INTEGER NOT NULL, untallied INTEGER NOT NULL DEFAULT 1,
+        PRIMARY KEY (cohort, page)) WITHOUT ROWID;
     CREATE INDEX waiting_pages ON pages (cohort, page) WHERE waiting != 0;
+    CREATE INDEX untallied_pages ON pages (cohort, page) WHERE untallied != 0;
     CREATE TABLE folds (
         id INTEGER PRIMARY KEY AUTOINCREMENT, cohort TEXT NOT NULL, channel INTEGER NOT NULL,
         page INTEGER NOT NULL, present INTEGER NOT NULL, sent INTEGER NOT NULL DEFAULT 0,

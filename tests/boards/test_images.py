@@ -43,7 +43,7 @@ def test_a_table_with_gaps_replays_on_boards_which_keep_their_flash(new_home):
         load(home, part, "--board", "nrf52840", channels=channels, how="replay")
     result = ask(
         home,
-        "SELECT meter, sum(kwh), sum(kwh_export) FROM readings GROUP BY ts, meter ORDER BY meter, ts",
+        "SELECT meter, sum(kwh), sum(kwh_export) FROM readings GROUP BY ts, 1 ORDER BY 1, ts",
     )
     expected = sorted(rows, key=lambda row: row[:3])
     assert result.rows == [

@@ -92,5 +92,17 @@ def test_the_operator_closes_what_waits_for_a_dead_meter(rig):
     report(rig.meters(6)[:5], [0, 1, 2])
     cli("gateway", "close", "--before", "2013-03-01T01:00:00", "--home", rig.home.path)
     assert fold_sizes(rig) == [5, 5]
+    typo = cli(
+        "gateway",
+        "close",
+        "--before",
+        "2014-01-01",
+        "--cohort",
+        "elk",
+        "--home",
+        rig.home.path,
+        status=1,
+    )
+    assert "no cohort elk" in typo.stderr
     (cohort,) = listing(rig.home, "cohorts")
     assert (cohort["closed_slots"], cohort["open_slots"], cohort["unfolded"]) == (2, 1, 5)

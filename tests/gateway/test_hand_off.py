@@ -73,7 +73,8 @@ def test_readings_taken_under_totals_never_leave_and_are_reported_missing(rig):
     assert ask(rig.home, "SELECT sum(kwh) FROM totals").rows == [(kwh(555),)]
 
 
-def test_a_resend_fills_a_restored_cloud(new_home, tmp_path):
+@pytest.mark.parametrize("cure", ["resend", "import"])
+def test_a_restored_cloud_is_filled_again(new_home, tmp_path, cure):
     home = new_home()
     load(home, [row for row in ROWS if row[2] < MARCH + 10], "--lean")
     shutil.copytree(home.cloud, tmp_path / "backup")
@@ -81,7 +82,10 @@ def test_a_resend_fills_a_restored_cloud(new_home, tmp_path):
     shutil.rmtree(home.cloud)
     shutil.copytree(tmp_path / "backup", home.cloud)
     assert ask(home, "SELECT count(*) FROM readings").rows == [(60,)]
-    cli("gateway", "resend", "--home", home.path)
+    if cure == "resend":
+        cli("gateway", "resend", "--home", home.path)
+    else:
+        load(home, ROWS, "--lean")
     assert ask(home, "SELECT count(*), sum(kwh) FROM readings").rows == [(360, total(ROWS))]
 
 
@@ -110,3 +114,14 @@ def test_listing_needs_no_secret(new_home):
         word in overview for word in ("meters", "cohorts", "rosters", "folds", "backlog", "elm-5")
     )
     assert len(listing(home, "folds")) == 60
+
+
+def test_with_forward_totals_what_is_in_no_fold_is_still_reported(new_home):
+    home = new_home(forward="totals")
+    for rows, folded, missing in (
+        (street(range(5), [0]) + street(range(3), [1, 99]), 5, {"thin": 6}),
+        (street(range(6), [0, 1]), 11, {"late": 1, "thin": 3}),
+    ):
+        load(home, rows, "--lean")
+        result = ask(home, "SELECT sum(meters) FROM totals")
+        assert (result.rows, withheld(result)) == ([(folded,)], missing)

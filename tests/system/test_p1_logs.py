@@ -48,7 +48,7 @@ def log(slots, every, start=START, **changed):
 def test_a_slots_energy_is_the_difference_at_its_boundaries(replay, every):
     assert replay(log(3, every)) == expected(range(3))
     assert replay(log(4, every)) == expected(range(4))
-    assert "Stored 1 readings from meter cupboard" in replay.said and "Skipped 3" in replay.said
+    assert "Stored 1 reading from meter cupboard" in replay.said and "Skipped 3" in replay.said
 
 
 def test_import_and_export_are_channels_of_the_named_meter(replay):

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import pytest
 
+from hushmeter_core.frames import Status
 from support.homes import MARCH, ask, cli, kwh, listing, load, shared_file, street, total
 
 COUNT_AND_SUM = "SELECT count(*), sum(kwh) FROM readings"
@@ -64,3 +65,11 @@ def test_replays_may_repeat_go_back_in_time_and_lose_their_flash(new_home):
     rows = street(range(5), range(80))
     assert "Skipped 400" in load(home, rows)
     assert ask(home, COUNT_AND_SUM).rows == [(400, total(rows))]
+
+
+def test_a_replay_does_not_take_the_place_of_a_meter_in_service(new_rig):
+    rig = new_rig(policy="open")
+    (meter,) = rig.meters(1)
+    assert "hushmeter import" in load(rig.home, street([0], [0]), how="replay", status=1)
+    load(rig.home, street([0], [0]))
+    assert meter.report(MARCH + 1, 5) == Status.STORED

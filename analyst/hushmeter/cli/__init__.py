@@ -62,5 +62,7 @@ def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("hushmeter").setLevel(logging.INFO)
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop servers as Ctrl-C does
+    for number in (signal.SIGTERM, signal.SIGHUP):  # clean up as on Ctrl-C, except under nohup
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     command(prog_name="hushmeter")

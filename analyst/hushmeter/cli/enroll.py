@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from hushmeter.cli import options
-from hushmeter.cli.output import say
+from hushmeter.cli.output import counted, say
 from hushmeter.embedded import broker as own_broker
 from hushmeter.embedded.boards import BOARDS
 from hushmeter.embedded.home import Home
@@ -111,4 +111,4 @@ def enroll(
         blob = build_blob(store.deployment, link, channels, broker, sensor)
         for path in write_blob_files(out, name, blob, address):
             click.echo(path)
-    say(f"Enrolled {len(links):,} meters. Each .hex file loads at {address:#x}.")
+    say(f"Enrolled {counted(len(links), 'meter')}. Each .hex file loads at {address:#x}.")

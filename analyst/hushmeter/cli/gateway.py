@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from hushmeter.cli import options
-from hushmeter.cli.output import print_json, print_result, say
+from hushmeter.cli.output import counted, print_json, print_result, say
 from hushmeter.embedded import broker as own_broker
 from hushmeter.embedded.home import Home
 from hushmeter.result import Result
@@ -146,7 +146,7 @@ def close(home: Path | None, before: datetime, cohort: str | None) -> None:
     with _store(home) as store:
         end = int(before.replace(tzinfo=store.deployment.zone).timestamp())
         count = close_range(store, cohort, 0, end // store.deployment.interval)
-    say(f"Closed {count:,} slots. Their folds leave with the gateway's next batch.")
+    say(f"Closed {counted(count, 'slot')}. Their folds leave with the gateway's next batch.")
 
 
 @gateway.command()

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import click
 
 from hushmeter.cli import options
-from hushmeter.cli.output import progress_bar, say
+from hushmeter.cli.output import counted, progress_bar, say
 from hushmeter.embedded.home import Home
 from hushmeter_core.errors import InputError
 
@@ -73,7 +73,9 @@ def import_files(
         progress_bar("Encrypting") as progress,
     ):
         outcome = import_table(store.deployment, ledger, desk, table, lean=lean, progress=progress)
-    say(f"Stored {outcome.stored:,} readings of {len(table.households):,} meters.")
+    say(
+        f"Stored {counted(outcome.stored, 'reading')} of {counted(len(table.households), 'meter')}."
+    )
     if outcome.unchanged:
         say(f"{outcome.unchanged:,} were stored already, with the same values.")
     say_not_compared(outcome.covered)
@@ -82,6 +84,6 @@ def import_files(
 def say_not_compared(count: int) -> None:
     if count:
         say(
-            f"Skipped {count:,} readings whose meter and slot are stored already. The stored "
-            "values stand, and could not be compared with the file's."
+            f"Skipped {counted(count, 'reading')} whose meter and slot are stored already. "
+            "The stored values stand, and could not be compared with the file's."
         )

@@ -19,6 +19,10 @@ def say(message: object) -> None:
     click.echo(message, err=True)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def print_result(result: Result, form: str) -> None:
     if form == "json":
         print_json(result.dicts())

@@ -7,7 +7,7 @@ import click
 
 from hushmeter.cli import options
 from hushmeter.cli.importing import read_table, say_not_compared
-from hushmeter.cli.output import progress_bar, say
+from hushmeter.cli.output import counted, progress_bar, say
 from hushmeter.embedded.broker import run_broker
 from hushmeter.embedded.home import Home
 from hushmeter_core.errors import HushmeterError
@@ -90,15 +90,15 @@ def replay(
             households = table.households[:meters]
             running = TableReplay(pipeline, firmware, broker, households, table.channels)
             outcome = running.feed(households, progress)
-            senders = f"{len(households):,} firmware meters"
-    say(f"Stored {outcome.stored:,} readings from {senders}.")
+            senders = f"{counted(len(households), 'firmware meter')}"
+    say(f"Stored {counted(outcome.stored, 'reading')} from {senders}.")
     say_not_compared(outcome.covered)
     if outcome.gaps:
         say(f"{outcome.gaps:,} are gaps: their slot lacks a believable telegram at a boundary.")
     if outcome.missing:
         raise HushmeterError(
-            f"{outcome.missing:,} readings were not stored: `hushmeter gateway query rejections` "
-            "says why; run the replay again to finish"
+            f"could not store {counted(outcome.missing, 'reading')}: "
+            "`hushmeter gateway query rejections` says why; run the replay again to finish"
         )
 
 

@@ -17,7 +17,7 @@ from hushmeter.held import Held
 from hushmeter.p1.telegram import Step
 from hushmeter.private_files import write_private
 from hushmeter_core.channels import Channel
-from hushmeter_core.errors import UnavailableError
+from hushmeter_core.errors import InputError, UnavailableError
 from hushmeter_core.provisioning import Input, build_blob, check_channels
 from hushmeter_gateway.closing import close_range
 from hushmeter_gateway.desk import Desk, enrol_meters, open_desk
@@ -69,6 +69,11 @@ class Pipeline(ExitStack):
     ) -> None:
         """Without `p1`, meters on the host take lines of values instead of telegrams."""
         check_channels(channels)
+        for name in filter(self._desk.is_live, cohorts):
+            raise InputError(
+                f"meter {name} is in service, and a replay would retire its seed and lose what it "
+                "has yet to send: load its past with `hushmeter import`"
+            )
         allow_open_files(8 * len(cohorts) + 256)
         # Just before the first slot, so that a meter which has passed it makes a new seed.
         self.now = max(first_slot - 2, 0) * self.interval

@@ -19,6 +19,7 @@ from hushmeter.private_files import write_private
 from hushmeter_core.errors import UnavailableError
 
 _COMMAND_SECONDS = 300
+_PARTS = ("elf", "blob", "journal", "modem", "sensor", "hangups")
 
 
 class Emulator:
@@ -129,8 +130,7 @@ class Emulator:
         self.run(
             "mach clear",
             f'$name="{self._machines[name]}"',
-            *(f"${part}=@{self._path(name, part)}" for part in ("elf", "blob", "journal")),
-            *(f'${part}="{self._path(name, part)}"' for part in ("modem", "sensor", "hangups")),
+            *(f"${part}=@{self._path(name, part)}" for part in _PARTS),
             f"include @{scripts / board}.resc",
         )
 

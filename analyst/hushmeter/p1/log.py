@@ -73,8 +73,8 @@ def read_log(path: Path, zone: tzinfo, schedule: tuple[int, int] | None = None) 
             )
         if len(times) < 2:
             raise InputError(
-                f"{path} has no two telegrams with advancing times, and a reading is the difference "
-                f"between two: record a longer log, or {_SET_THE_CLOCK}"
+                f"{path} has no two telegrams with advancing times, and a reading is the "
+                f"difference between two: record a longer log, or {_SET_THE_CLOCK}"
             )
         if damaged := intact.count(False):
             notes.append(f"{damaged:,} telegrams are cut short or fail their CRC.")
