@@ -1,6 +1,6 @@
 /*
- * Numbers are taken a digit at a time: four limbs, or 128 bits. Every branch and every address
- * depends on the number of limbs alone, and nothing but a branch is executed conditionally.
+ * Numbers are taken a digit at a time: four limbs, or 128 bits. In the arithmetic, every branch and
+ * address depends on the number of limbs alone, and only branches are executed conditionally.
  */
 #include "umaal.h"
 
