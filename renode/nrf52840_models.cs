@@ -4,6 +4,7 @@ using System.Collections.Concurrent;
 using System.Collections.Generic;
 using System.IO;
 using System.Security.Cryptography;
+using System.Threading;
 
 using Antmicro.Renode.Backends.Terminals;
 using Antmicro.Renode.Core;
@@ -17,6 +18,39 @@ using Antmicro.Renode.Time;
 
 namespace Antmicro.Renode.Peripherals.Hushmeter
 {
+    // Left alone, Renode makes up for slow spells by racing through idle ones, and the firmware's
+    // timeouts then run out before the host's programs can answer.
+    public static class NrfPace
+    {
+        public static void NeverCatchUp(this Emulation emulation)
+        {
+            var source = emulation.MasterTimeSource;
+            if(source == paced)
+            {
+                return;
+            }
+            paced = source;
+            var dueMs = 0.0;
+            source.TimePassed += interval =>
+            {
+                if(source.AdvanceImmediately)
+                {
+                    return;
+                }
+                var nowMs = Environment.TickCount64;
+                dueMs = Math.Max(dueMs + interval.TotalSeconds * 1000, nowMs - SlackMs);
+                if(dueMs - nowMs > SlackMs)
+                {
+                    Thread.Sleep((int)(dueMs - nowMs));
+                }
+            };
+        }
+
+        private static MasterTimeSource paced;
+
+        private const int SlackMs = 30;
+    }
+
     // Flash that the core can change only through a controller. Loaders write to it directly.
     public class NrfFlash : IBytePeripheral, IWordPeripheral, IDoubleWordPeripheral,
         IMultibyteWritePeripheral, IKnownSize
@@ -169,14 +203,15 @@ namespace Antmicro.Renode.Peripherals.Hushmeter
         private const uint PageBytes = 4096, PageEraseMs = 85, WordWriteUs = 41;
     }
 
-    // Renode's own UARTE has no shortcuts, and moves any number of bytes in no time.
+    // Renode's own UARTE has no shortcuts, and moves any number of bytes in no time. This one keeps
+    // to the baud rate, but in batches: waking the core for each byte would be slow to emulate.
     public class NrfUarte : IUART, IDoubleWordPeripheral, IKnownSize, INRFEventProvider
     {
         public NrfUarte(IMachine machine)
         {
             this.machine = machine;
-            receiveClock = ByteClock("receive", ReceiveByte);
-            sendClock = ByteClock("send", SendByte);
+            receiveClock = BitClock("receive", ReceiveBatch);
+            sendClock = BitClock("send", FinishSending);
             Reset();
         }
 
@@ -262,13 +297,16 @@ namespace Antmicro.Renode.Peripherals.Hushmeter
             else if(offset == StartRx)
             {
                 StartReceiving();
-                Start(receiveClock, receiving && !wire.IsEmpty);
+                Start(receiveClock, BatchBytes, receiving && !wire.IsEmpty);
             }
             else if(offset == StartTx)
             {
                 sendAt = settings[TxdPtr];
                 sendEnd = sendAt + settings[TxdMaxcnt];
-                Start(sendClock, CanTransfer(sendAt, sendEnd));
+                if(CanTransfer(sendAt, sendEnd))
+                {
+                    Start(sendClock, sendEnd - sendAt, true);
+                }
             }
             else if(settings.ContainsKey(offset))
             {
@@ -280,15 +318,14 @@ namespace Antmicro.Renode.Peripherals.Hushmeter
             }
         }
 
-        private LimitTimer ByteClock(string name, Action onByte)
+        private LimitTimer BitClock(string name, Action onLimit)
         {
-            var clock = new LimitTimer(machine.ClockSource, 1, this, name, BitsPerByte,
-                eventEnabled: true);
-            clock.LimitReached += onByte;
+            var clock = new LimitTimer(machine.ClockSource, 1, this, name, 1, eventEnabled: true);
+            clock.LimitReached += onLimit;
             return clock;
         }
 
-        private void Start(LimitTimer clock, bool enabled)
+        private void Start(LimitTimer clock, uint bytes, bool enabled)
         {
             // The core runs ahead of the clocks, and must not run past this one's first tick.
             if(machine.SystemBus.TryGetCurrentCPU(out var cpu))
@@ -297,6 +334,7 @@ namespace Antmicro.Renode.Peripherals.Hushmeter
                 (cpu as TranslationCPU)?.RequestReturn();
             }
             clock.Frequency = BaudRate;
+            clock.Limit = bytes * BitsPerByte;
             clock.ResetValue();
             clock.Enabled = enabled;
         }
@@ -318,9 +356,9 @@ namespace Antmicro.Renode.Peripherals.Hushmeter
             receiving = CanTransfer(receiveAt, receiveEnd);
         }
 
-        private void ReceiveByte()
+        private void ReceiveBatch()
         {
-            if(receiving && wire.TryDequeue(out var value))
+            for(var i = 0; i < BatchBytes && receiving && wire.TryDequeue(out var value); i++)
             {
                 machine.SystemBus.WriteByte(receiveAt++, value);
                 Raise(RxdRdy);
@@ -334,21 +372,23 @@ namespace Antmicro.Renode.Peripherals.Hushmeter
                     }
                 }
             }
-            if(!receiving || wire.IsEmpty)
+            // In this order, a byte that the terminal's thread adds meanwhile is not left waiting.
+            receiveClock.Enabled = false;
+            if(receiving && !wire.IsEmpty)
             {
-                receiveClock.Enabled = false;
+                receiveClock.Enabled = true;
             }
         }
 
-        private void SendByte()
+        private void FinishSending()
         {
-            var value = machine.SystemBus.ReadByte(sendAt++);
-            CharReceived?.Invoke(value);
-            if(sendAt == sendEnd)
+            sendClock.Enabled = false;
+            while(sendAt < sendEnd)
             {
-                sendClock.Enabled = false;
-                Raise(EndTx);
+                var value = machine.SystemBus.ReadByte(sendAt++);
+                CharReceived?.Invoke(value);
             }
+            Raise(EndTx);
         }
 
         private void Raise(long offset)
@@ -383,7 +423,7 @@ namespace Antmicro.Renode.Peripherals.Hushmeter
             EndTx = 0x120, Shorts = 0x200, Intenset = 0x304, Intenclr = 0x308, Enable = 0x500,
             PselTxd = 0x50C, PselRxd = 0x514, Baudrate = 0x524, RxdPtr = 0x534, RxdMaxcnt = 0x538,
             TxdPtr = 0x544, TxdMaxcnt = 0x548;
-        private const uint Enabled = 8, EndRxStartRx = 1 << 5, BitsPerByte = 10;
+        private const uint Enabled = 8, EndRxStartRx = 1 << 5, BitsPerByte = 10, BatchBytes = 32;
         private const uint RamStart = 0x20000000, RamEnd = 0x20040000;
     }
 

@@ -6,7 +6,8 @@
 #include "pins.h"
 #include "uarte.h"
 
-static volatile uint8_t ring[256];
+/* Holds the receipts for a whole window of frames, which may all come during one erase. */
+static volatile uint8_t ring[448];
 static uint8_t outgoing[32];
 static bool refused_bytes;
 static struct uarte_state state;

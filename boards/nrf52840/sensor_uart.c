@@ -6,6 +6,7 @@
 #include "pins.h"
 #include "uarte.h"
 
+/* 44 ms at 115200 baud. An erase takes longer, and may cost the telegram that it overlaps. */
 static volatile uint8_t ring[512];
 static struct uarte_state state;
 

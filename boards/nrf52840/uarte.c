@@ -89,7 +89,10 @@ bool uarte_sending(const struct uarte *uarte) {
 bool uarte_arm_for_byte(const struct uarte *uarte) {
     clear_event(&UARTE_EVENTS_RXDRDY(uarte->base));
     UARTE_INTENSET(uarte->base) = UARTE_INT_RXDRDY;
-    return bytes_arrived(uarte) == uarte->state->seen;
+    /* News is told once, so that bytes which nobody wants yet do not keep the core awake. */
+    uint32_t seen_before = uarte->state->seen;
+    uarte->state->seen = bytes_arrived(uarte);
+    return uarte->state->seen == seen_before;
 }
 
 bool uarte_arm_for_sent(const struct uarte *uarte) {

@@ -12,7 +12,7 @@
 
 struct uarte_state {
     uint32_t taken; /* Bytes read or lost, mod 2^32. */
-    uint32_t seen;  /* Bytes that had arrived at the last read. */
+    uint32_t seen;  /* Bytes that had arrived at the last read or wake-up. */
     uint16_t next;  /* Where byte number `taken` goes in the ring. */
     bool sending;
 };
