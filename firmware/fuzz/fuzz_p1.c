@@ -31,13 +31,18 @@ enum escape {
 };
 
 enum {
+    REMEMBERED_LEAPS = 2,
     HIGHEST_WATTS = 6000,
     MOST_WH_PER_SLOT = HIGHEST_WATTS * (1800 + 180 + 30) / 3600
 };
 
 struct observer {
     struct hm_sampler sampler;
-    uint32_t next_slot;
+    struct {
+        uint32_t slot;
+        uint32_t leaps;
+    } given[256]; /* By the slot's low bits. */
+    uint32_t leaps;
     uint64_t digest;
 };
 
@@ -47,6 +52,7 @@ struct run {
     enum hm_p1_outcome outcome;
     uint16_t crc; /* Since the last `/`. */
     uint64_t utc_ms;
+    uint64_t furthest_ms;
     uint32_t register_wh;
     struct observer seldom; /* Is told the time only where it jumps or a telegram comes. */
     struct observer often;  /* Is also told whenever it asks. */
@@ -68,9 +74,12 @@ static void require(bool holds, const char *condition) {
 static void on_slots(void *context, const struct hm_slots *slots) {
     struct observer *observer = context;
     REQUIRE(slots->count > 0 && slots->count <= 200);
-    REQUIRE(slots->first >= observer->next_slot);
-    observer->next_slot = slots->first + slots->count;
-    for (uint32_t slot = slots->first; slot < observer->next_slot; slot++) {
+    for (uint32_t slot = slots->first; slot < slots->first + slots->count; slot++) {
+        size_t place = slot % HM_COUNT(observer->given);
+        REQUIRE(observer->given[place].slot != slot + 1 ||
+                observer->leaps - observer->given[place].leaps > REMEMBERED_LEAPS);
+        observer->given[place].slot = slot + 1;
+        observer->given[place].leaps = observer->leaps;
         for (size_t i = 0; i < HM_DIRECTIONS; i++) {
             bool present = ((unsigned)slots->present >> i & 1u) != 0;
             REQUIRE(!present || slots->scaled[i] <= MOST_WH_PER_SLOT + 1);
@@ -88,14 +97,14 @@ static void set_clock(struct run *run, uint64_t utc_ms) {
         REQUIRE(sleep_ms > 0 && sleep_ms <= SLOT_MS);
         now += sleep_ms;
     }
+    run->furthest_ms = HM_MAX(run->furthest_ms, run->utc_ms);
+    bool may_be_leap =
+        !passes && (utc_ms > run->utc_ms || utc_ms + DAY_MS < run->furthest_ms + 2 * SLOT_MS);
     run->utc_ms = utc_ms;
-    struct observer *observers[] = {&run->seldom, &run->often};
-    for (size_t i = 0; i < HM_COUNT(observers); i++) {
-        (void)hm_sampler_tick(&observers[i]->sampler, utc_ms);
-        if (utc_ms + DAY_MS < (observers[i]->next_slot + 1) * SLOT_MS) {
-            observers[i]->next_slot = 0; /* Only so far back may it begin anew. */
-        }
-    }
+    (void)hm_sampler_tick(&run->seldom.sampler, utc_ms);
+    (void)hm_sampler_tick(&run->often.sampler, utc_ms);
+    run->seldom.leaps += may_be_leap;
+    run->often.leaps += may_be_leap;
 }
 
 static void feed(struct run *run, uint8_t byte) {

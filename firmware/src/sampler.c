@@ -83,6 +83,29 @@ static bool doubted_at_boundary(const struct hm_sampler *sampler, const struct h
     return reg->doubted.present && reg->doubted_at - boundary_ms <= window_ms(sampler);
 }
 
+/* Leaves out the slots that were handed over before a leap. */
+static void hand_over(const struct hm_sampler *sampler, struct hm_slots *slots) {
+    uint32_t end = slots->first + slots->count;
+    while (slots->first < end) {
+        uint32_t piece_end = end;
+        bool is_new = true;
+        for (size_t i = 0; i < HM_COUNT(sampler->earlier); i++) {
+            const struct hm_stretch *earlier = &sampler->earlier[i];
+            if (slots->first < earlier->first) {
+                piece_end = HM_MIN(piece_end, earlier->first);
+            } else if (slots->first < earlier->end) {
+                piece_end = HM_MIN(piece_end, earlier->end);
+                is_new = false;
+            }
+        }
+        slots->count = (piece_end - slots->first) & HM_SLOTS_COUNT_MASK;
+        if (is_new) {
+            sampler->on_slots(sampler->context, slots);
+        }
+        slots->first = piece_end;
+    }
+}
+
 /* Hands over the `count` slots that end at the awaited boundary and the next ones, and moves on. */
 static void close_slots(struct hm_sampler *sampler, uint32_t count) {
     struct hm_slots slots = {.first = sampler->boundary - 1, .count = count & HM_SLOTS_COUNT_MASK};
@@ -102,7 +125,7 @@ static void close_slots(struct hm_sampler *sampler, uint32_t count) {
     sampler->boundary += count;
     sampler->heard_in_window = false;
     if (!before_sampling) {
-        sampler->on_slots(sampler->context, &slots);
+        hand_over(sampler, &slots);
     }
     hm_wipe(&slots, sizeof slots);
 }
@@ -131,7 +154,9 @@ static void stop(struct hm_sampler *sampler) {
     if (after_open_slot >= sampler->boundary) {
         close_as_gaps(sampler, after_open_slot + 1 - sampler->boundary);
     }
-    hm_sampler_init(sampler, sampler->blob, sampler->on_slots, sampler->context);
+    sampler->earlier[1] = sampler->earlier[0];
+    sampler->earlier[0] = (struct hm_stretch){sampler->first_slot, sampler->boundary - 1};
+    sampler->running = false;
 }
 
 static void follow_clock(struct hm_sampler *sampler, uint64_t utc_ms) {
@@ -142,7 +167,8 @@ static void follow_clock(struct hm_sampler *sampler, uint64_t utc_ms) {
         utc_ms + memory_ms(sampler) < boundary_ms && slot_at(sampler, utc_ms) < sampler->first_slot;
     if ((leapt && utc_ms >= boundary_ms) || long_before) {
         stop(sampler);
-    } else if (leapt || set_back) {
+    }
+    if (leapt || set_back || long_before) {
         /* The open slot would get the same minutes twice. Those before it are not given again. */
         hm_wipe(sampler->channels, sizeof sampler->channels);
         sampler->heard_in_window = false;

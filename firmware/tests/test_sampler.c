@@ -350,6 +350,16 @@ static void a_leap_of_years_either_way_costs_the_open_slot(void) {
     }
 }
 
+static void a_leap_that_is_undone_gives_no_slot_twice(void) {
+    for (int64_t leap = -3 * YEAR_MS; leap <= 3 * YEAR_MS; leap += 6 * YEAR_MS) {
+        start();
+        uint64_t level = draw(BASE, 0, 2 * SLOT_MS + MINUTE);
+        level = draw(level, leap, leap + SLOT_MS);
+        draw(level, SLOT_MS / 2, 4 * SLOT_MS);
+        ASSERT_SLOTS(HM_IMPORT, 1800, 1800, GAP, 1800);
+    }
+}
+
 void run_sampler_tests(void) {
     Unity.TestFile = __FILE__;
     RUN_TEST(every_cadence_gives_the_same_slots);
@@ -376,4 +386,5 @@ void run_sampler_tests(void) {
     RUN_TEST(a_clock_set_back_gives_no_slot_twice_and_no_long_slot);
     RUN_TEST(a_clock_that_wanders_among_sampled_days_gives_none_twice);
     RUN_TEST(a_leap_of_years_either_way_costs_the_open_slot);
+    RUN_TEST(a_leap_that_is_undone_gives_no_slot_twice);
 }

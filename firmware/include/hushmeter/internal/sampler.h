@@ -16,7 +16,7 @@ struct hm_slots {
     unsigned present : HM_DIRECTIONS; /* A bit for each channel; the others are gaps. */
 };
 
-/* Gets every slot once, in order, unless the clock is set back to before all that it has had. */
+/* Gets each slot once, and in order unless the clock leaps back. */
 typedef void hm_slots_handler(void *context, const struct hm_slots *slots);
 
 struct hm_sampler_channel {
@@ -28,9 +28,16 @@ struct hm_sampler_channel {
     bool passed; /* The awaited boundary. */
 };
 
+/* Slots that were handed over before the clock leapt. */
+struct hm_stretch {
+    uint32_t first;
+    uint32_t end;
+};
+
 struct hm_sampler {
     struct hm_sampler_channel channels[HM_DIRECTIONS];
-    uint64_t latest_ms; /* The furthest that the clock has been since it last jumped. */
+    uint64_t latest_ms;           /* The furthest that the clock has been since it last jumped. */
+    struct hm_stretch earlier[2]; /* Enough for a leap and the leap back. Newest first. */
     const struct hm_blob *blob;
     hm_slots_handler *on_slots;
     void *context;
