@@ -20,6 +20,9 @@ cc.fuzz = $(FUZZ_CC) -O2 -g -D_DEFAULT_SOURCE -Itests -DHM_LADDER_SLICE=161 $(FU
 # Ciphers, checksums and fakes have no paths worth finding, and tracing them takes most of the time.
 $(OBJ)/fuzz/deps/%.o $(FUZZ_OBJ)/tests/%.o $(FUZZ_OBJ)/src/bytes.o: FUZZ_FEEDBACK :=
 $(FUZZ_OBJ)/src/montgomery.o $(FUZZ_OBJ)/src/siv.o: FUZZ_FEEDBACK :=
+# These compare or count at every byte or step.
+$(addprefix $(FUZZ_OBJ)/src/,journal.o record.o ladder.o): \
+    FUZZ_FEEDBACK += -fno-sanitize-coverage=trace-cmp
 
 $(eval $(call toolchain_rules,fuzz))
 $(eval $(call profile_rules,fuzz,$(FUZZ_PROFILE)))

@@ -183,6 +183,27 @@ static void an_outage_fills_the_journal_and_only_what_is_given_up_is_dropped(voi
     TEST_ASSERT_EQUAL_UINT(2, hm_load32(gateway.last_hello.body + 28));
 }
 
+static bool failing_erase(void *context, uint32_t offset) {
+    (void)context;
+    (void)offset;
+    return false;
+}
+
+static void a_sector_that_cannot_be_erased_stops_the_recording_but_not_the_delivery(void) {
+    uint32_t slot = NOW - 100;
+    rig_start();
+    board.port.flash_erase = failing_erase;
+    gateway.ignores_records = true;
+    while (rig_record(slot, 1) == HM_OK) {
+        slot++;
+    }
+    gateway.ignores_records = false;
+    rig_run(MINUTE);
+    TEST_ASSERT_TRUE(slot > NOW - 90 && hm_meter_settled(&rig.meter));
+    TEST_ASSERT_EQUAL_UINT(slot - (NOW - 100), rig.events[HM_EVENT_STORED]);
+    ASSERT_ERROR(HM_ERR_FLASH, rig_record(slot, 1));
+}
+
 static void a_link_that_trickles_and_stalls_loses_nothing(void) {
     rig_init(&nrf52_flash, 256, 1);
     for (uint32_t slot = NOW - 12; slot < NOW; slot++) {
@@ -209,5 +230,6 @@ void run_delivery_tests(void) {
     RUN_TEST(a_record_that_decays_in_flight_is_counted_and_never_sent);
     RUN_TEST(a_record_that_decays_in_flight_during_an_outage_is_counted_once);
     RUN_TEST(an_outage_fills_the_journal_and_only_what_is_given_up_is_dropped);
+    RUN_TEST(a_sector_that_cannot_be_erased_stops_the_recording_but_not_the_delivery);
     RUN_TEST(a_link_that_trickles_and_stalls_loses_nothing);
 }

@@ -65,14 +65,15 @@ static void a_damaged_mark_takes_the_seed_with_it(void) {
 /* Here the damage is at the start of a block, where the new enrolment's erase removes it. */
 static void a_doubtful_seed_does_not_come_back_after_a_cut_in_its_replacement(void) {
     bool was_cut = true;
-    for (unsigned cut = 1; was_cut; cut++) {
+    for (unsigned trial = 0; was_cut; trial++) {
         rig_start();
         old = rig.meter.seed;
         for (uint32_t slot = NOW - 100; rig.meter.journal.newest.offset < 2 * 4096; slot++) {
             rig_deliver(slot);
         }
         flash[rig.meter.journal.newest.offset + HM_RECORD_HEADER_BYTES] ^= 1;
-        rig_reboot(cut);
+        rig_reboot(1 + trial / TEAR_KINDS);
+        board.tear = (enum erase_tear)(trial % TEAR_KINDS);
         rig_run(0);
         was_cut = !board.powered;
         rig_reboot(0);
@@ -126,6 +127,7 @@ static void a_retired_seed_is_replaced_at_the_next_hello(void) {
     gateway.generation++;
     rig_run(60 * MINUTE);
     assert_seed_replaced();
+    TEST_ASSERT_EQUAL_UINT(1 + 2, board.erases[0]);
 }
 
 static void a_new_key_meter_id_or_interval_replaces_the_seed(void) {
