@@ -7,7 +7,9 @@ using System.Security.Cryptography;
 using Antmicro.Renode.Backends.Terminals;
 using Antmicro.Renode.Core;
 using Antmicro.Renode.Logging;
+using Antmicro.Renode.Logging.Profiling;
 using Antmicro.Renode.Peripherals.Bus;
+using Antmicro.Renode.Peripherals.CPU;
 using Antmicro.Renode.Peripherals.Timers;
 using Antmicro.Renode.Peripherals.UART;
 using Antmicro.Renode.Time;
@@ -210,6 +212,7 @@ namespace Antmicro.Renode.Peripherals.STM32L072
     {
         public FlashInterface(IMachine machine)
         {
+            this.machine = machine;
             busy = new LimitTimer(machine.ClockSource, 1000000, this, "busy", limit: 1,
                 eventEnabled: true, autoUpdate: true);
             busy.LimitReached += Finish;
@@ -229,7 +232,9 @@ namespace Antmicro.Renode.Peripherals.STM32L072
             {
             case ACR: return access;
             case PECR: return control;
-            case SR: return status;
+            case SR:
+                SpareTheHost();
+                return status;
             default:
                 this.LogUnhandledRead(offset);
                 return 0;
@@ -279,6 +284,15 @@ namespace Antmicro.Renode.Peripherals.STM32L072
             }
         }
 
+        // Polling at full speed would take the host a second for every word.
+        private void SpareTheHost()
+        {
+            if((status & BSY) != 0 && machine.SystemBus.TryGetCurrentCPU(out var cpu))
+            {
+                ((BaseCPU)cpu).SkipTime(TimeInterval.FromMicroseconds(50));
+            }
+        }
+
         private void TakeKey(uint key, uint first, uint second, uint opens)
         {
             if(lastKey == first && key == second)
@@ -313,6 +327,7 @@ namespace Antmicro.Renode.Peripherals.STM32L072
         }
 
         private uint access, control, status, lastKey;
+        private readonly IMachine machine;
         private readonly LimitTimer busy;
 
         private const int PageBytes = 128;
@@ -403,6 +418,32 @@ namespace Antmicro.Renode.Peripherals.STM32L072
 
         private const long CR = 0x00, SR = 0x04, DR = 0x08;
         private const uint RNGEN = 1 << 2, DRDY = 1 << 0, SECS = 1 << 2, SEIS = 1 << 6;
+    }
+
+    // A Cortex-M0+ faults on an unaligned access, and Renode's does not. Watching is slow.
+    public class AlignmentWatch : IPeripheral
+    {
+        public AlignmentWatch(TranslationCPU cpu)
+        {
+            this.cpu = cpu;
+        }
+
+        public void Watch()
+        {
+            cpu.SetHookAtMemoryAccess((pc, operation, address, physicalAddress, width, value) =>
+            {
+                if(operation != MemoryOperation.InsnFetch && address % width != 0)
+                {
+                    this.Log(LogLevel.Error, "Unaligned access to 0x{0:X} at PC 0x{1:X}", address, pc);
+                }
+            });
+        }
+
+        public void Reset()
+        {
+        }
+
+        private readonly TranslationCPU cpu;
     }
 
     // The modem's end of DTR, which is active low.
