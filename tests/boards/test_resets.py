@@ -84,7 +84,17 @@ def test_resets_a_wiped_flash_an_old_image_and_a_clock_set_back(new_home, board,
         cupboard.slot -= 3
         cupboard.send_boundary()
         cupboard.meter(1, 2, 3, 808, 909)
-        assert cupboard.seeds() == 4
+        # The slot that was open when the clock went back has no one value, so it is a counted gap.
+        del cupboard.truth[cupboard.slot - 2]
+        assert (cupboard.seeds(), cupboard.pipeline.consoles.events["gap"]) == (4, 1)
+        cupboard.assert_exact()
+
+        # After a reset too, the meter cannot know that it has had these slots.
+        cupboard.slot -= 3
+        cupboard.pipeline.now = cupboard.slot * 1800
+        cupboard.reset()
+        cupboard.meter(4, 5, 6, 1010)
+        assert (cupboard.seeds(), rejections(cupboard.home)) == (5, {"slot already stored": 2})
         cupboard.assert_exact()
 
 
