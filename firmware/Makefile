@@ -40,7 +40,8 @@ WARNINGS := -Wall -Wextra -Werror -Wpedantic -Wconversion -Wshadow -Wvla -Wstric
 # A toolchain is a compiler and its flags. On a host, a slice is a whole encryption.
 TOOLCHAINS := host plain sanitized valgrind cortex-m4 cortex-m0plus
 ON_HOST = $(CC) $(CFLAGS) -D_DEFAULT_SOURCE -Iports/host
-ON_ARM = $(CROSS)gcc -O2 -mthumb -DNO_MISALIGNED_ACCESSES
+# A board's input has at most two channels, which halves the largest frame.
+ON_ARM = $(CROSS)gcc -O2 -mthumb -DNO_MISALIGNED_ACCESSES -DHM_MAX_CHANNELS=2
 cc.host = $(ON_HOST) -DHM_LADDER_SLICE=161
 cc.plain = $(ON_HOST)
 cc.sanitized = $(ON_HOST) -fsanitize=address,undefined -fno-sanitize-recover=all

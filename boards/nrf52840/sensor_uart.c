@@ -6,8 +6,8 @@
 #include "pins.h"
 #include "uarte.h"
 
-/* 44 ms at 115200 baud. An erase takes longer, and may cost the telegram that it overlaps. */
-static volatile uint8_t ring[512];
+/* 89 ms at 115200 baud, for a page erase of 85. */
+static volatile uint8_t ring[1024];
 static struct uarte_state state;
 
 static const struct uarte sensor = {
