@@ -108,7 +108,7 @@ lint:
 	$(CLANG_FORMAT) --dry-run --Werror $(OUR_FILES)
 	for lean in 0 1; do cppcheck --quiet --error-exitcode=1 --std=c99 --inline-suppr \
 	    --enable=warning,style,performance,portability -DHM_LEAN=$$lean -DMBEDTLS_HAVE_ASM \
-	    -Iinclude -Iports/host -Iports/baremetal src ports tools ../boards || exit 1; done
+	    -Iinclude -Iports/host -Iports/baremetal src ports tools bench ../boards || exit 1; done
 
 format:
 	$(CLANG_FORMAT) -i $(OUR_FILES)

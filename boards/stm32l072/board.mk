@@ -1,3 +1,3 @@
 cpu.stm32l072 := cortex-m0plus
-# Not built into pyOCD: run `pyocd pack install stm32l072cztx` once.
+# Not built into pyOCD, so `make flash` fetches its pack.
 target.stm32l072 := stm32l072cztx

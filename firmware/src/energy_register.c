@@ -47,7 +47,7 @@ static uint64_t believable_rise(const struct hm_level *before, const struct hm_l
 }
 
 struct hm_judgement hm_register_judge(struct hm_register *reg, const struct hm_level *level,
-                                      uint32_t now, uint32_t highest_watts, bool favours_doubted) {
+                                      uint32_t now, uint32_t highest_watts) {
     if (!level->present) {
         return (struct hm_judgement){HM_LEVEL_BLANK, false};
     }
@@ -57,7 +57,7 @@ struct hm_judgement hm_register_judge(struct hm_register *reg, const struct hm_l
         believable_rise(&reg->doubted, level, elapsed(reg->doubted_at, now), highest_watts);
     struct hm_judgement judgement = {HM_LEVEL_FIRST, false};
 
-    if (from_doubted < (favours_doubted ? HM_NO_RISE : from_believed)) {
+    if (from_doubted < from_believed) {
         judgement = (struct hm_judgement){HM_LEVEL_CONFIRMS, from_doubted == 0};
     } else if (from_believed != HM_NO_RISE) {
         judgement = (struct hm_judgement){HM_LEVEL_FOLLOWS, from_believed == 0};

@@ -55,8 +55,7 @@ static enum hm_error destroy_seed(struct hm_meter *meter) {
     return hm_seed_destroy(&meter->seed, &meter->journal.store);
 }
 
-/* Whether a welcome shows that the seed in use could encrypt a label for the second time, or none.
- */
+/* Whether a welcome shows that the seed could encrypt a label twice, or is of no more use. */
 static bool seed_is_unsafe(const struct hm_meter *meter, const struct hm_welcome *welcome,
                            uint64_t now) {
     const struct hm_seed *seed = &meter->seed;
@@ -189,8 +188,7 @@ static enum hm_error listen(struct hm_meter *meter, struct hm_tick *tick) {
     return error;
 }
 
-/* A caller ahead of the clock may know better, so the gateway is asked. Otherwise time will tell.
- */
+/* A caller ahead of the clock may know better, so the gateway is asked. */
 static void await_slot(struct hm_meter *meter, struct hm_tick *tick) {
     if (!meter->clock_behind) {
         return;

@@ -243,10 +243,8 @@ void hm_sampler_observe(struct hm_sampler *sampler, const struct hm_level levels
         sampler->running = true;
         sampler->first_slot = sampler->boundary = slot_at(sampler, utc_ms);
     }
-    /* A meter in service has drawn some energy, so this is one that has yet to load its registers.
-     */
+    /* A meter in service has drawn some energy, so this one has yet to load its registers. */
     bool blank = (levels[HM_IMPORT].zero_parts != 0) & (levels[HM_IMPORT].energy == 0);
-    bool boundary_has_come = utc_ms >= start_of(sampler, sampler->boundary);
     bool believed[HM_DIRECTIONS] = {false, false};
     bool unchanged[HM_DIRECTIONS] = {false, false};
     for (size_t i = 0; i < sampler->blob->channel_count; i++) {
@@ -255,10 +253,8 @@ void hm_sampler_observe(struct hm_sampler *sampler, const struct hm_level levels
         if (blank && level->energy == 0) {
             continue;
         }
-        /* A level that nothing has contradicted for a whole slot is no passing fault. */
-        bool has_stood = channel->opening_state == OPENING_DOUBTED && boundary_has_come;
-        struct hm_judgement judgement = hm_register_judge(
-            &channel->reg, level, (uint32_t)utc_ms, sampler->blob->input.highest_watts, has_stood);
+        struct hm_judgement judgement = hm_register_judge(&channel->reg, level, (uint32_t)utc_ms,
+                                                          sampler->blob->input.highest_watts);
         apply_verdict(channel, judgement.verdict);
         believed[i] = is_believed(judgement.verdict);
         unchanged[i] = judgement.unchanged;

@@ -231,7 +231,7 @@ static void a_blob_that_the_input_cannot_serve_is_refused(void) {
 }
 
 static void sync_steps_through_time_and_gaps_reach_the_hello(void) {
-    static const uint64_t imports[] = {BASE, BASE + 5, BASE - 995, BASE + 2005, BASE + 2005};
+    static const uint64_t imports[] = {BASE, BASE + 5, BASE - 4995, BASE - 1995, BASE - 1995};
     start(2);
     for (uint32_t i = 0; i < HM_COUNT(imports); i++) {
         step_clock_to(NOW + i);

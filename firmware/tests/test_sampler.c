@@ -196,15 +196,21 @@ static void a_swapped_meter_costs_one_slot_however_close_its_register(void) {
 }
 
 static void a_jump_that_stays_costs_one_slot_of_one_channel(void) {
-    static const int64_t jumps[] = {30501, 5000000, -1, -1000, -3000000};
+    static const int64_t jumps[] = {30501, 5000000, -2501, -3000000};
     for (size_t i = 0; i < HM_COUNT(jumps); i++) {
         uint64_t level = (uint64_t)(BASE + 7 + jumps[i]);
         send_at_boundaries((uint64_t[]){BASE, BASE + 7, level, level + 2500, level + 2500}, 5);
         ASSERT_SLOTS(HM_IMPORT, 7, GAP, 2500, 0);
         ASSERT_SLOTS(HM_EXPORT, 1, 1, 1, 1);
     }
-    send_at_boundaries((uint64_t[]){BASE, BASE - 1000, BASE - 2000, BASE + 500, BASE + 31000}, 5);
-    ASSERT_SLOTS(HM_IMPORT, GAP, GAP, 2500, 30500);
+    send_at_boundaries((uint64_t[]){BASE, BASE - 3000, BASE - 6000, BASE - 3500, BASE - 500}, 5);
+    ASSERT_SLOTS(HM_IMPORT, GAP, GAP, 2500, 3000);
+}
+
+/* The register may have dipped for one telegram, or stepped back for good: 1500 or 2500. */
+static void a_step_back_that_is_soon_made_up_is_no_opening(void) {
+    send_at_boundaries((uint64_t[]){BASE, BASE + 7, BASE - 993, BASE + 1507, BASE + 1510}, 5);
+    ASSERT_SLOTS(HM_IMPORT, 7, GAP, GAP, 3);
 }
 
 static void a_brief_dip_at_a_boundary_is_no_new_level(void) {
@@ -373,6 +379,7 @@ void run_sampler_tests(void) {
     RUN_TEST(a_register_that_stays_at_zero_is_believed_after_a_day);
     RUN_TEST(a_swapped_meter_costs_one_slot_however_close_its_register);
     RUN_TEST(a_jump_that_stays_costs_one_slot_of_one_channel);
+    RUN_TEST(a_step_back_that_is_soon_made_up_is_no_opening);
     RUN_TEST(a_brief_dip_at_a_boundary_is_no_new_level);
     RUN_TEST(many_small_excesses_do_not_add_up_to_a_spike);
     RUN_TEST(the_window_includes_its_end);

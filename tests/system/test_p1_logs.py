@@ -122,3 +122,14 @@ def test_line_ends_that_an_editor_changed_are_put_back(replay):
 def test_a_file_that_is_no_log_says_so(replay, content, cause):
     assert replay([content], status=1) == []
     assert cause in replay.said
+
+
+def test_a_register_that_dips_for_one_telegram_inflates_no_slot(replay):
+    dip = telegram(register(START + 1800) - 100, time=START + 3600)
+    assert replay(log(4, 1800, at_3600=dip)) == expected([0, 3])
+
+
+def test_a_long_hole_in_a_log_is_counted(replay):
+    telegrams = log(46, 1800)
+    assert replay(telegrams[:2] + telegrams[-2:]) == expected([0, 45])
+    assert "44 are gaps" in replay.said

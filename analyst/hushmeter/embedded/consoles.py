@@ -68,5 +68,12 @@ class Consoles:
             raise EOFError
         *lines, self._unread[name] = (self._unread[name] + data).split(b"\n")
         split = [parts for line in lines if (parts := line.decode(errors="replace").split())]
-        self.events.update(f"refused {p[-1]}" if p[0] == "refused" else p[0] for p in split)
+        for parts in split:
+            match parts:
+                case ["refused", _, reason]:
+                    self.events[f"refused {reason}"] += 1
+                case ["gaps", first, last, _]:
+                    self.events["gap"] += int(last) - int(first) + 1
+                case [word, *_]:
+                    self.events[word] += 1
         return [parts[0] for parts in split]

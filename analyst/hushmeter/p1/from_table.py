@@ -10,6 +10,7 @@ from hushmeter_core.errors import InputError
 
 _REGISTERS = {"kwh": "1-0:1.8.0", "kwh_export": "1-0:2.8.0"}
 _WHOLE_DIGITS = 7
+_STEP_BACK_KWH = 99_991  # far more than any slot makes up again
 
 
 def check_measurable(households: Sequence[Household]) -> None:
@@ -60,5 +61,6 @@ def _register_lines(channel: Channel, column: Column, boundaries: Sequence[int])
     modulus = 10 ** (_WHOLE_DIGITS + channel.decimals)
     register, width = modulus // 2, _WHOLE_DIGITS + bool(channel.decimals) + channel.decimals
     for boundary in boundaries:
-        register = (register + values.get(boundary - 1, -(10**channel.decimals))) % modulus
+        rise = values.get(boundary - 1, -_STEP_BACK_KWH * 10**channel.decimals)
+        register = (register + rise) % modulus
         yield f"{_REGISTERS[channel.name]}({channel.unscaled(register):0{width}f}*kWh)"

@@ -44,7 +44,7 @@ typedef void hm_event_handler(void *context, const struct hm_event *event);
 /* Since boot. Every hello carries the first three. */
 struct hm_counters {
     uint32_t out_of_range; /* Values. */
-    uint32_t dropped;      /* Readings given up unrecorded, or damaged in the journal. */
+    uint32_t dropped;      /* Gaps in the input, readings given up, and damaged records. */
     uint32_t refused;      /* Readings that the gateway would not store. */
     uint32_t ignored;      /* Downlink frames that were forged, late, repeated or unknown. */
 };

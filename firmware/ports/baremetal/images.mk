@@ -38,5 +38,7 @@ $(foreach board,$(BOARDS),$(eval $(call board_rules,$(board))))
 PYOCD ?= pyocd
 PROFILE ?= full
 flash: images/$(BOARD)
-	$(PYOCD) load --target $(target.$(BOARD)) --erase sector \
+	@$(PYOCD) list --targets --name $(target.$(BOARD)) | grep -q ' $(target.$(BOARD)) ' || \
+	    $(PYOCD) pack install $(target.$(BOARD))
+	$(PYOCD) load --no-wait --target $(target.$(BOARD)) --erase sector \
 	    $(BUILD)/$(BOARD)/$(if $(filter lean,$(PROFILE)),meter-lean,meter).elf $(BLOB)

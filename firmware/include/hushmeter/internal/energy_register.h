@@ -33,10 +33,10 @@ struct hm_register {
 
 /*
  * A level may continue both the believed and the doubted one. The smaller rise then wins, since it
- * cannot be a spike, unless the caller `favours_doubted`.
+ * cannot be a spike.
  */
 struct hm_judgement hm_register_judge(struct hm_register *reg, const struct hm_level *level,
-                                      uint32_t now, uint32_t highest_watts, bool favours_doubted);
+                                      uint32_t now, uint32_t highest_watts);
 
 /* Forgets levels older than `memory_ms`. Call it before any is 2^31 ms old. */
 void hm_register_age(struct hm_register *reg, uint32_t now, uint32_t memory_ms);
