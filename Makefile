@@ -1,5 +1,5 @@
 # Each target installs what it lacks, and says so. PYTHON=... chooses the interpreter.
-.PHONY: setup demo renode test lint bench firmware flash fuzz clean host-tools known-board
+.PHONY: setup demo renode test lint bench firmware flash fuzz clean host-tools
 .NOTPARALLEL:
 
 BIN := .venv/bin
@@ -27,13 +27,9 @@ firmware:
 	@scripts/need-packages $(BUILD_TOOLS) gcc-arm-none-eabi libnewlib-arm-none-eabi
 	@$(FIRMWARE) host images
 
-# make flash BOARD=nrf52840 [PROFILE=lean] [BLOB=town/meters/house-1.hex]
-flash: known-board firmware .venv/installed-flash
-	@$(FIRMWARE) flash PYOCD=$(abspath $(BIN))/pyocd BLOB="$(abspath $(BLOB))"
-
-known-board:
-	@test -f "boards/$(BOARD)/board.mk" || { echo "Name a board: make flash BOARD=NAME, NAME" \
-		"being one of: $(patsubst boards/%/board.mk,%,$(wildcard boards/*/board.mk))" >&2; exit 2; }
+# make flash BOARD=nrf52840 [PROFILE=lean] [BLOB=town/meters/house-1.hex] [ERASE=1]
+flash: firmware .venv/installed-flash
+	@PYOCD=$(BIN)/pyocd scripts/flash "$(BOARD)" "$(or $(PROFILE),full)" "$(BLOB)" "$(ERASE)"
 
 # FUZZ_SECONDS=600 for a long run of each harness.
 fuzz:

@@ -117,6 +117,19 @@ static void parse_p1(struct hm_app *app, uint8_t byte) {
     }
 }
 
+/* These dialects have no CRC, so even parity is all that shows a flipped bit. */
+static uint8_t check_parity(struct hm_app *app, uint8_t byte) {
+    unsigned odd = byte;
+    odd ^= odd >> 4;
+    odd ^= odd >> 2;
+    odd ^= odd >> 1;
+    app->has_parity = app->has_parity || byte == ('/' | 0x80);
+    if (app->has_parity && (odd & 1u) != 0) {
+        hm_console_note_p1(&app->console, hm_p1_abandon(&app->input.p1));
+    }
+    return byte & 0x7F;
+}
+
 static bool completes_command(struct hm_app *app, uint8_t byte) {
     app->command_length = byte == (uint8_t)sync_command[app->command_length]
                               ? (uint8_t)(app->command_length + 1)
@@ -146,7 +159,7 @@ static void read_sensor(struct hm_app *app, struct hm_tick *tick) {
             return;
         }
         if (kind == HM_INPUT_P1_SLOW) {
-            byte &= 0x7F;
+            byte = check_parity(app, byte);
         }
         if (kind != HM_INPUT_PULSES) {
             parse_p1(app, byte);

@@ -171,17 +171,23 @@ static void it_does_not_matter_how_the_bytes_are_chunked(void) {
     }
 }
 
-static void the_slow_port_ignores_the_parity_bit(void) {
+static void the_slow_port_drops_a_telegram_with_a_parity_error(void) {
     prepare(&nrf52_flash, 1);
     fixture.blob.input.kind = HM_INPUT_P1_SLOW;
     ASSERT_OK(boot());
     run(0);
     for (unsigned i = 0; i < 2; i++) {
         type(telegram_without_crc(meter_lines("A", BASE + 25 * i, 0, 0)));
-        type("?sync\n");
+        size_t last_digit = 0;
+        while (memcmp(sensor.bytes + last_digit + 1, "*kWh", 4) != 0) {
+            last_digit++;
+        }
+        type(telegram_without_crc(meter_lines("A", BASE + 25 * i, 0, 0)));
         for (size_t at = 0; at < sensor.length; at++) {
             sensor.bytes[at] |= (uint8_t)(__builtin_parity(sensor.bytes[at]) << 7);
         }
+        sensor.bytes[last_digit] ^= (uint8_t)(2 * i); /* In the first of the last two. */
+        type("?sync\n");
         run(SLOT_MS);
     }
     TEST_ASSERT_EQUAL_INT64(25, received[HM_IMPORT][0]);
@@ -400,7 +406,7 @@ void run_app_tests(void) {
     RUN_TEST(telegrams_become_stored_readings);
     RUN_TEST(the_meters_own_clock_does_not_matter);
     RUN_TEST(it_does_not_matter_how_the_bytes_are_chunked);
-    RUN_TEST(the_slow_port_ignores_the_parity_bit);
+    RUN_TEST(the_slow_port_drops_a_telegram_with_a_parity_error);
     RUN_TEST(the_console_shows_bad_crcs_and_noise);
     RUN_TEST(a_blob_that_the_input_cannot_serve_is_refused);
     RUN_TEST(sync_steps_through_time_and_gaps_reach_the_hello);

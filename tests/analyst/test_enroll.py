@@ -43,6 +43,17 @@ def test_meters_differ_only_in_id_and_keys_and_enrolling_again_changes_nothing(n
     assert fields(paths[0].read_bytes()) == first
 
 
+@pytest.mark.parametrize(
+    ("flags", "status"),
+    [(["--channel", "volts"], 1), (["--pulses-per-kwh", 500], 2), (["--address", "0xFFFFFFF0"], 2)],
+)
+def test_a_blob_that_could_not_work_is_refused_before_anyone_is_enrolled(new_home, flags, status):
+    home = new_home()
+    enroll(home, "a", *flags, status=status)
+    assert listing(home, "meters") == []
+    enroll(home, "a", "--board", "host", "--channel", "volts")
+
+
 def test_the_input_decides_the_channels(new_home):
     home = new_home()
     for flags, channels, sensor in (

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from hushmeter.p1.telegram import build_telegram
 from support.homes import MARCH, ask, cli, kwh
 from support.telegrams import telegram
 
@@ -100,7 +101,7 @@ def test_a_log_without_a_usable_clock_needs_start_and_every(replay, time):
 )
 def test_a_bad_telegram_at_a_boundary_gives_counted_gaps_and_no_spike(replay, bad):
     assert replay(log(4, 600, at_3600=bad)) == expected([0, 3])
-    assert "2 are gaps" in replay.said
+    assert "boundary: 2." in replay.said
 
 
 def test_a_swapped_meter_costs_one_slot(replay):
@@ -117,7 +118,12 @@ def test_line_ends_that_an_editor_changed_are_put_back(replay):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [(b"", "no P1 telegram"), (telegram(5)[:-4] + b"ZZ\r\n", "CRC")]
+    ("content", "cause"),
+    [
+        (b"", "no P1 telegram"),
+        (build_telegram([]), "no electricity"),
+        (telegram(5)[:-4] + b"ZZ\r\n", "CRC"),
+    ],
 )
 def test_a_file_that_is_no_log_says_so(replay, content, cause):
     assert replay([content], status=1) == []
@@ -132,4 +138,34 @@ def test_a_register_that_dips_for_one_telegram_inflates_no_slot(replay):
 def test_a_long_hole_in_a_log_is_counted(replay):
     telegrams = log(46, 1800)
     assert replay(telegrams[:2] + telegrams[-2:]) == expected([0, 45])
-    assert "44 are gaps" in replay.said
+    assert "boundary: 44." in replay.said
+
+
+@pytest.mark.parametrize(
+    ("shown", "slots"),
+    [
+        (lambda n: n - 12 * (n >= 21), 5),
+        (lambda n: n if n < 15 else max(15, n - 12), 5),
+    ],
+    ids=["set back an hour", "paused for an hour"],
+)
+def test_time_that_the_meters_clock_lost_is_a_gap_and_no_spike(replay, shown, slots):
+    rows = replay([telegram(9000 + 50 * n, time=START + 300 * shown(n)) for n in range(49)])
+    assert [value for _, value in rows] == [kwh(300)] * slots
+    assert "boundary: 1." in replay.said
+
+
+def test_a_part_that_is_months_off_is_left_out_and_a_hole_is_reported(replay):
+    early = [telegram(register(START - n), time=START - n - 10**7) for n in range(3600, 0, -300)]
+    steady = log(4, 100)
+    assert replay(early + steady[:20] + steady[30:]) == expected(range(4))
+    assert "leaps from 2012-11-05" in replay.said and "Holes in the log: 1" in replay.said
+
+
+def test_junk_between_telegrams_and_inside_their_gas_field_costs_nothing(replay):
+    def odd(n):
+        lines = [f"1-0:1.8.0({kwh(register(START + n)):010}*kWh)", "0-1:24.2.1(1!3*m3/hour)"]
+        return build_telegram([*lines, "0-1:24.1.0(003)"]).replace(b"\r", b"")
+
+    telegrams = [b"reopened /dev/ttyUSB0\r\n" + odd(n) for n in range(0, 3601, 600)]
+    assert replay(telegrams, "--start", "2013-03-01", "--every", "10m") == expected(range(2))

@@ -5,7 +5,7 @@ import click
 from hushmeter.cli import options
 from hushmeter.cli.output import counted, say
 from hushmeter.embedded import broker as own_broker
-from hushmeter.embedded.boards import BOARDS
+from hushmeter.embedded.boards import BOARDS, HOST
 from hushmeter.embedded.home import Home
 from hushmeter_core.errors import InputError
 
@@ -25,7 +25,7 @@ _INPUTS = ("p1", "p1-slow", "pulses")
 @click.option("--cohort", metavar="NAME", help="Without it, a new meter joins `all`.")
 @click.option(
     "--board",
-    type=click.Choice(list(BOARDS)),
+    type=click.Choice([*BOARDS, HOST]),
     default="nrf52840",
     help="Puts the .hex file at this board's address.",
 )
@@ -39,7 +39,12 @@ _INPUTS = ("p1", "p1-slow", "pulses")
     default="p1",
     help="A P1 port of DSMR 4 or later, one of DSMR 2 or 3, or S0 pulses.",
 )
-@click.option("--pulses-per-kwh", type=click.IntRange(1, 10**6), default=1000, metavar="N")
+@click.option(
+    "--pulses-per-kwh",
+    type=click.IntRange(1, 10**6),
+    metavar="N",
+    help="With --input pulses.  [default: 1000]",
+)
 @options.max_kw_option
 @click.option(
     "--broker",
@@ -63,7 +68,7 @@ def enroll(
     board: str,
     address: int | None,
     input_name: str,
-    pulses_per_kwh: int,
+    pulses_per_kwh: int | None,
     max_kw: int,
     broker: tuple[str, int],
     channel_specs: tuple[str, ...],
@@ -95,18 +100,24 @@ def enroll(
         cohorts |= {name: own or cohort for name, own in read_meter_list(meter_list).items()}
     kind = InputKind[input_name.upper().replace("-", "_")]
     pulses = kind is InputKind.PULSES
-    sensor = Input(kind, 1000 * max_kw, pulses_per_kwh if pulses else 0)
+    if pulses_per_kwh and not pulses:
+        raise click.UsageError("--pulses-per-kwh needs --input pulses.")
+    sensor = Input(kind, 1000 * max_kw, (pulses_per_kwh or 1000) if pulses else 0)
     folders = Home.find(home)
     out = out or folders.meters
     with Store(folders.gateway) as store:
-        specs = channel_specs or (["kwh"] if pulses else ["kwh", "kwh_export"])
-        channels = options.parse_channels(specs, Registry(store).channels())
+        supplied = ["kwh"] if pulses else ["kwh", "kwh_export"]
+        channels = options.parse_channels(channel_specs or supplied, Registry(store).channels())
         check_channels(channels)
-        if pulses and [channel.name for channel in channels] != ["kwh"]:
-            raise InputError("pulses measure kwh alone: leave out --channel")
+        if board != HOST and not {channel.name for channel in channels} <= set(supplied):
+            raise InputError(
+                f"--input {input_name} gives {' and '.join(supplied)} alone: leave out other "
+                "channels, or give --board host for a meter that takes lines of values"
+            )
         out.mkdir(mode=0o700, parents=True, exist_ok=True)
         links = enrol_meters(store, cohorts, channels)
-    address = BOARDS[board].blob_address if address is None else address
+    if address is None:
+        address = BOARDS[board].blob_address if board in BOARDS else 0
     for name, link in links.items():
         blob = build_blob(store.deployment, link, channels, broker, sensor)
         for path in write_blob_files(out, name, blob, address):

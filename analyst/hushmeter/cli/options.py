@@ -57,8 +57,12 @@ def address(text: str) -> tuple[str, int]:
 
 @_parser
 def flash_address(text: str) -> int:
-    if not re.fullmatch(r"0x[0-9A-Fa-f]{1,8}", text) or int(text, 16) % 8:
-        raise InputError(f"{text!r} is not an address: write a multiple of 8 like 0xBE000")
+    if (
+        not re.fullmatch(r"0x[0-9A-Fa-f]{1,8}", text)
+        or int(text, 16) % 8
+        or int(text, 16) >> 16 == 0xFFFF
+    ):
+        raise InputError(f"{text!r} cannot hold a blob: write a multiple of 8 like 0xBE000")
     return int(text, 16)
 
 

@@ -94,7 +94,7 @@ def replay(
     say(f"Stored {counted(outcome.stored, 'reading')} from {senders}.")
     say_not_compared(outcome.covered)
     if outcome.gaps:
-        say(f"{outcome.gaps:,} are gaps: their slot lacks a believable telegram at a boundary.")
+        say(f"Gaps, for want of a believable telegram at a slot's boundary: {outcome.gaps:,}.")
     if outcome.missing:
         raise HushmeterError(
             f"could not store {counted(outcome.missing, 'reading')}: "

@@ -1,22 +1,24 @@
-"""Works out when each telegram of a `.p1` log was sent."""
+"""Reads a `.p1` log: its telegrams, and when each was sent."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from itertools import pairwise
 from pathlib import Path
-from statistics import median_low
 
-from hushmeter.p1.telegram import Step, crc16
+from hushmeter.p1.telegram import Step, build_telegram, crc16
+from hushmeter.p1.timeline import Timeline, find_timeline
 from hushmeter_core.errors import InputError
 
-_START = re.compile(rb"(?=/[A-Za-z]{3}[0-9A-Za-z])")
-_END = re.compile(rb"!([0-9A-Fa-f]{1,4})?")
+_START = re.compile(rb"(?=/[^/()\r\n]*\r\n\s*\d+-\d+:)")
+_END = re.compile(rb"\n!([0-9A-Fa-f]{1,4})?")
+_ENERGY = re.compile(rb"1-[01]:[12]\.8\.")
 _TIME = re.compile(rb"0-0:1\.0\.0(?:\*255)?\((\d{12})([SW]?)\)")
 _EXPORT = re.compile(rb"1-[01]:2\.8\.")
 _SET_THE_CLOCK = "give --start and --every, and the telegrams' own times are ignored"
+
+# Another meter for a moment, so that the firmware counts the open slot as a gap.
+_BREAK = 2 * build_telegram(["0-0:96.1.1(00)", "1-0:1.8.0(000001*kWh)", "1-0:2.8.0(000001*kWh)"])
 
 # Telegrams this close share one setting of the clock; the firmware allows for three times as much.
 _BURST_SECONDS = 10
@@ -53,43 +55,61 @@ def read_log(path: Path, zone: tzinfo, schedule: tuple[int, int] | None = None) 
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path} ({error.strerror}): check the path") from None
-    if b"\r" not in data:  # an editor or a logger has changed the line ends that the CRC covers
-        data = data.replace(b"\n", b"\r\n")
-    telegrams = _START.split(data.replace(b"?sync\n", b""))[1:]
+    # A port ends lines with CR LF, which the CRC covers and an editor or a logger may have changed.
+    data = re.sub(rb"(?<!\r)\n", b"\r\n", data)
+    telegrams = _START.split(data)[1:]
     if not telegrams:
         raise InputError(f"{path} holds no P1 telegram: each starts with a line like /ISK5\\2M550T")
-    notes = []
+    intact = [_is_intact(telegram) for telegram in telegrams]
+    if not any(intact):
+        raise InputError(
+            f"every telegram in {path} fails its CRC: record the port's bytes unchanged"
+        )
+    if not _ENERGY.search(data):
+        raise InputError(
+            f"{path} has no electricity register, 1-0:1.8 or 1-0:2.8: log another port"
+        )
     if schedule:
-        times = {index: schedule[0] + index * schedule[1] for index in range(len(telegrams))}
+        timeline = Timeline({n: schedule[0] + n * schedule[1] for n in range(len(telegrams))})
     else:
-        intact = [_is_intact(telegram) for telegram in telegrams]
-        stamps = [
-            _stamp(t, zone) if whole else None for t, whole in zip(telegrams, intact, strict=True)
-        ]
-        times = _timeline(stamps)
-        if not any(intact):
-            raise InputError(
-                f"every telegram in {path} fails its CRC: record the port's bytes unchanged"
-            )
-        if len(times) < 2:
-            raise InputError(
-                f"{path} has no two telegrams with advancing times, and a reading is the "
-                f"difference between two: record a longer log, or {_SET_THE_CLOCK}"
-            )
-        if damaged := intact.count(False):
-            notes.append(f"{damaged:,} telegrams are cut short or fail their CRC.")
-        if untimed := sum(whole and index not in times for index, whole in enumerate(intact)):
-            notes.append(
-                f"Left out {untimed:,} telegrams whose time is missing, stuck or out of order. "
-                f"If the log has no holes, {_SET_THE_CLOCK}."
-            )
-    timed = [(time, telegrams[index]) for index, time in sorted(times.items())]
-    return Log(timed, bool(_EXPORT.search(data)), notes)
+        pairs = zip(telegrams, intact, strict=True)
+        timeline = find_timeline([_stamp(t, zone) if whole else None for t, whole in pairs], intact)
+    if len(timeline.times) < 2:
+        raise InputError(
+            f"{path} has no two telegrams with advancing times, and a reading is the "
+            f"difference between two: record a longer log, or {_SET_THE_CLOCK}"
+        )
+    timed = [
+        (time, telegrams[index] + (_BREAK if index in timeline.breaks else b""))
+        for index, time in sorted(timeline.times.items())
+    ]
+    return Log(timed, bool(_EXPORT.search(data)), list(_notes(timeline, intact.count(False), zone)))
+
+
+def _notes(timeline: Timeline, damaged: int, zone: tzinfo) -> Iterator[str]:
+    if damaged:
+        yield f"Telegrams that are cut short or fail their CRC: {damaged:,}."
+    for leap in timeline.leaps:
+        before, after = (f"{datetime.fromtimestamp(time, zone):%Y-%m-%d %H:%M}" for time in leap)
+        yield (
+            f"The log's clock leaps from {before} to {after}, so only its longest part is used. "
+            "If the other part's times are right, replay it as a file of its own."
+        )
+    if timeline.left_out:
+        yield (
+            f"Telegrams left out, since their time is missing, stuck or out of order: "
+            f"{timeline.left_out:,}. If the log has no holes, {_SET_THE_CLOCK}."
+        )
+    if timeline.holes:
+        yield (
+            f"Holes in the log: {timeline.holes:,}. If one is a step of the meter's clock instead, "
+            "its slot is too low."
+        )
 
 
 def _is_intact(telegram: bytes) -> bool:
     end = _END.search(telegram)
-    return bool(end and (not end[1] or int(end[1], 16) == crc16(telegram[: end.start() + 1])))
+    return bool(end and (not end[1] or int(end[1], 16) == crc16(telegram[: end.start() + 2])))
 
 
 def _stamp(telegram: bytes, zone: tzinfo) -> int | None:
@@ -105,31 +125,3 @@ def _stamp(telegram: bytes, zone: tzinfo) -> int | None:
     winter = (local.utcoffset() or timedelta()) - (local.dst() or timedelta())
     offset = winter + timedelta(hours=found[2] == b"S")
     return int((local.replace(tzinfo=UTC) - offset).timestamp())
-
-
-def _timeline(stamps: Sequence[int | None]) -> dict[int, int]:
-    """Believe the longest advancing sequence of times. Place the rest only where they fit."""
-    times = _longest_advancing(stamps)
-    spans = [(i, j, times[j] - times[i]) for i, j in pairwise(sorted(times))]
-    if steps := [seconds for i, j, seconds in spans if j == i + 1]:
-        usual = median_low(steps)
-        for i, j, seconds in spans:
-            if 2 * abs(seconds - (j - i) * usual) < usual:
-                times |= {k: times[i] + (k - i) * seconds // (j - i) for k in range(i + 1, j)}
-    return times
-
-
-def _longest_advancing(stamps: Sequence[int | None]) -> dict[int, int]:
-    """Of equal times the first counts, since a clock is right at the moment that it sticks."""
-    ends: list[tuple[int, int]] = []  # for each length, the earliest time that ends it, and where
-    before: dict[int, tuple[int, int] | None] = {}
-    for index, stamp in enumerate(stamps):
-        if stamp is not None:
-            length = bisect_left(ends, (stamp, -1))
-            if length == len(ends) or ends[length][0] != stamp:
-                ends[length : length + 1] = [(stamp, index)]
-                before[index] = ends[length - 1] if length else None
-    times, link = {}, ends[-1] if ends else None
-    while link:
-        times[link[1]], link = link[0], before[link[1]]
-    return times

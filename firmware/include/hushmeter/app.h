@@ -49,6 +49,7 @@ struct hm_app {
     uint32_t failed_at;
     uint8_t held_count;
     uint8_t command_length; /* How much of the service command has come. */
+    bool has_parity;        /* The slow port passes bit 7 on; a host's tty may strip it. */
     bool syncing;
     bool resting; /* From a reading that the flash would not take. */
 };

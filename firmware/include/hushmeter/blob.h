@@ -38,7 +38,7 @@ struct hm_product {
 
 enum hm_input_kind {
     HM_INPUT_P1 = 1,      /* DSMR 4 and later: 115200 baud, 8N1. */
-    HM_INPUT_P1_SLOW = 2, /* DSMR 2 and 3: 9600 baud, 7E1. Read it as 8N1; bit 7 is ignored. */
+    HM_INPUT_P1_SLOW = 2, /* DSMR 2 and 3: 9600 baud, 7E1. Read it as 8N1: bit 7 is parity. */
     HM_INPUT_PULSES = 3
 };
 

@@ -30,15 +30,6 @@ $(call image_rules,$1,full,meter)
 $(call image_rules,$1,lean,meter-lean)
 endef
 
-.PHONY: images $(BOARDS:%=images/%) flash
+.PHONY: images $(BOARDS:%=images/%)
 images: $(BOARDS:%=images/%)
 $(foreach board,$(BOARDS),$(eval $(call board_rules,$(board))))
-
-# Sector erase leaves the journal, so that an upgrade loses no reading.
-PYOCD ?= pyocd
-PROFILE ?= full
-flash: images/$(BOARD)
-	@$(PYOCD) list --targets --name $(target.$(BOARD)) | grep -q ' $(target.$(BOARD)) ' || \
-	    $(PYOCD) pack install $(target.$(BOARD))
-	$(PYOCD) load --no-wait --target $(target.$(BOARD)) --erase sector \
-	    $(BUILD)/$(BOARD)/$(if $(filter lean,$(PROFILE)),meter-lean,meter).elf $(BLOB)
