@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hushmeter_cloud.accumulator import Accumulator
+from hushmeter_cloud.admission import admit, rows_with_all
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.window import Flags, Sheet, Window
@@ -139,14 +140,14 @@ class _CohortEvaluation:
         every = [channel.id for channel in self._channels]
         admitted = {}
         for channel in {c for term in self._plan.terms for c in term.over or every}:
-            admission = self._policy.admit(self._plan, window, channel)
+            admission = admit(self._policy, self._plan.source, self._plan.degree, window, channel)
             admitted[channel] = admission.cells & selected
             for reason, count in admission.count_withheld(selected).items():
                 self._withheld[channel, reason] += count
         uneven: dict[int, Flags] = {}
         for term, total, runs in zip(self._plan.terms, self._sums, self._runs, strict=True):
             if term.over:
-                cells, refused = self._policy.rows_with_all([admitted[c] for c in term.over])
+                cells, refused = rows_with_all(self._policy, [admitted[c] for c in term.over])
                 uneven[term.over[0]] = uneven.get(term.over[0], refused) | refused
             else:
                 cells = np.logical_or.reduce([admitted[channel] for channel in every])

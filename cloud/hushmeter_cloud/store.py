@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Self
 
+from hushmeter_cloud.billing_schema import BILLING_SCHEMA, SERIES_SCHEMA
 from hushmeter_core.blocks import HOLDING_COLUMNS, Block, Holding
 from hushmeter_core.channels import Channel, undeclared
 from hushmeter_core.deployment import Deployment
@@ -51,7 +52,9 @@ STORE_FORMAT = StoreFormat(
     CREATE TABLE refusals (
         cause TEXT PRIMARY KEY, count INTEGER NOT NULL, latest INTEGER NOT NULL,
         detail TEXT NOT NULL);
-    """,
+    """
+    + SERIES_SCHEMA
+    + BILLING_SCHEMA,
 )
 
 _REPAIR = "run `hushmeter gateway resend` to replace it, or restore the cloud from a backup"

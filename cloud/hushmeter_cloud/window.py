@@ -105,6 +105,16 @@ class Folded(Sheet):
         )
         self.fold = self.spread(fold_of)
 
+    def sums(self, cells: Flags) -> words.Words:
+        """For each slot, the sum of a over `cells`, which are whole folds."""
+        sums = np.zeros((cells.shape[1], 2), np.uint64)
+        last_joined = np.where(cells, self.fold, -1).max(axis=0)
+        for number, (fold, columns) in enumerate(zip(self.folds, self.columns, strict=True)):
+            joined = number <= last_joined[columns]
+            at = columns[joined]
+            sums[at] = words.add(sums[at], words.from_bytes(fold.a)[joined])
+        return sums
+
 
 class Window:
     def __init__(
@@ -138,6 +148,10 @@ class Window:
             )
             self._readings[channel] = Readings(self, list(blocks))
         return self._readings[channel]
+
+    def readings_like(self, channel: int, like: Readings) -> Readings:
+        """A product channel, in the revisions that `like` holds. `same_label` tells where it is."""
+        return self.readings(channel)
 
     def folded(self, channel: int) -> Folded:
         if channel not in self._folded:

@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from hushmeter_core.blocks import Name, SeedId
 from hushmeter_core.channels import MEASURED_CHANNELS, Channel
+from hushmeter_core.series import Series
 
 MAX_TERMS = 256
 MAX_SUMS = 2**23  # groups times terms
@@ -30,6 +31,7 @@ class Catalogue(msgspec.Struct):
     min_cohort: int
     channels: list[Channel]
     cohorts: list[Cohort]
+    series: list[Series] = []
 
 
 class SeedRequest(msgspec.Struct):

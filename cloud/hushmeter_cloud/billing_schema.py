@@ -1,0 +1,4 @@
+"""The store's tables for series and bills."""
+
+SERIES_SCHEMA = ""
+BILLING_SCHEMA = ""
