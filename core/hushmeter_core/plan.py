@@ -83,6 +83,7 @@ class Reason(StrEnum):
     THIN = "thin"
     OPEN = "open"
     LATE = "late"
+    CORRECTED = "corrected"
     UNEVEN = "uneven"
     ABSENT = "absent"
 

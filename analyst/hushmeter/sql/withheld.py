@@ -24,6 +24,10 @@ def withholdings(
         Reason.THIN: thin,
         Reason.OPEN: "their slots have not closed yet. Ask again later",
         Reason.LATE: f"they came after their slot had closed, and join in batches of {minimum}",
+        Reason.CORRECTED: (
+            f"they are corrections, which join in batches of {minimum} for a cohort and slot. "
+            "Until then the earlier values count"
+        ),
         Reason.UNEVEN: (
             "in those slots the channels were reported by different meters. Sum each on its own"
         ),
