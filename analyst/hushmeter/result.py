@@ -22,11 +22,15 @@ class Withholding:
 
 @dataclass(frozen=True)
 class Result:
-    """Rows as tuples. Sums are `Decimal`, and times are aware `datetime`s."""
+    """Rows as tuples. Sums are `Decimal`, and times are aware `datetime`s.
+
+    `types` has DuckDB's name for each column's type. If it is empty, the values decide.
+    """
 
     columns: list[str]
     rows: list[tuple[Any, ...]]
     withheld: list[Withholding] = field(default_factory=list)
+    types: list[str] = field(default_factory=list, kw_only=True)
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         return iter(self.rows)
