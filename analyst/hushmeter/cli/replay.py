@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from hushmeter.cli import options
-from hushmeter.cli.importing import read_table, say_not_compared
+from hushmeter.cli import options, reading
+from hushmeter.cli.importing import say_not_compared
 from hushmeter.cli.output import counted, progress_bar, say
 from hushmeter.embedded.broker import run_broker
 from hushmeter.embedded.home import Home
@@ -27,9 +27,7 @@ _P1_ZONE = "Europe/Amsterdam"
     "--meters", type=click.IntRange(min=1), metavar="N", help="Only the table's first N meters."
 )
 @options.board_option
-@options.zone_option
-@options.cohort_option
-@click.option("--meter", metavar="NAME", help="A log's meter.  [default: the file's name]")
+@reading.file_options
 @click.option(
     "--start",
     type=click.DateTime(),
@@ -44,9 +42,7 @@ def replay(
     lean: bool,
     meters: int | None,
     board: str,
-    zone: ZoneInfo | None,
-    cohort: str | None,
-    meter: str | None,
+    layout: reading.Layout,
     start: datetime | None,
     every: int | None,
     max_kw: int,
@@ -67,23 +63,22 @@ def replay(
     is_log = file.suffix.lower() == ".p1"
     if bool(start) != bool(every):
         raise click.UsageError("Give --start and --every together, the latter above 0s.")
-    if (meter or start) and not is_log:
-        raise click.UsageError(
-            "--meter, --start and --every are for a .p1 log; a table has its own."
-        )
+    if start and not is_log:
+        raise click.UsageError("--start and --every are for a .p1 log; a table has its own times.")
     folders, firmware = Home.find(home), Firmware(board, lean)
     firmware.check_tools()
     if is_log:
-        log, channels = _read_log(folders, file, zone, start, every)
+        log, channels = _read_log(folders, file, layout.zone, start, every)
     else:
-        table = read_table(folders, [file], zone, cohort)
+        table = reading.read_table(folders, [file], layout)
     with (
         run_broker() as broker,
         open_pipeline(folders) as pipeline,
         progress_bar("Replaying") as progress,
     ):
         if is_log:
-            who, p1 = (meter or file.stem, cohort), Input(highest_watts=1000 * max_kw)
+            who = layout.hints["meter"] or file.stem, layout.cohort
+            p1 = Input(highest_watts=1000 * max_kw)
             outcome = replay_log(pipeline, firmware, broker, log, who, channels, p1, progress)
             senders = f"meter {who[0]}"
         else:

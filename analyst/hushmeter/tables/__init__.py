@@ -9,12 +9,23 @@ from zoneinfo import ZoneInfo
 
 from hushmeter.tables.batch import Batch
 from hushmeter.tables.delimited import read_sheet
+from hushmeter.tables.hints import Hints
 from hushmeter.tables.merge import merge
-from hushmeter.tables.model import Column, Household, Summary, Table
+from hushmeter.tables.model import Column, Household, Series, Summary, Table
+from hushmeter.tables.series import read_series
 from hushmeter.tables.tidy import read_tidy
 from hushmeter_core.channels import Channel
 
-__all__ = ["Column", "Household", "Summary", "Table", "read_tables"]
+__all__ = [
+    "Column",
+    "Hints",
+    "Household",
+    "Series",
+    "Summary",
+    "Table",
+    "read_series",
+    "read_tables",
+]
 
 
 def read_tables(

@@ -63,3 +63,14 @@ class Table:
     households: list[Household]
     channels: list[Channel]
     summary: Summary
+
+
+@dataclass(frozen=True)
+class Series:
+    """A level for each slot. Slots ascend; values are in units of 10^-decimals and fit an int32."""
+
+    slots: NDArray[np.int64]
+    values: NDArray[np.int64]
+    decimals: int
+    column: str
+    notes: tuple[str, ...]
