@@ -1,28 +1,31 @@
-"""The analyst: the master secret, the seeds that it opens, and a client of the cloud."""
+"""The analyst: the master secret, the seeds that it opens, and clients of the cloud."""
 
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from hushmeter.client import CloudClient
 from hushmeter.keyring import Keyring
+from hushmeter.party_files import create_folder, read_deployment, read_file, read_token
 from hushmeter.private_files import write_private
-from hushmeter_core import envelope
-from hushmeter_core.deployment import FILE_NAME, Deployment
-from hushmeter_core.errors import FormatError, InputError, WrongKeyError
+from hushmeter_core.deployment import Deployment
+from hushmeter_core.errors import FormatError, WrongKeyError
 from hushmeter_core.master import MasterKey
 
 MASTER_FILE = "master.key"
 TOKEN_FILE = "cloud.token"
-
-_TOKEN_KIND = "cloud-token"
+BILLING_TOKEN_FILE = "billing.token"
 
 
 class Analyst:
+    """A token is read when it is first needed, so a folder may hold one role's alone."""
+
     def __init__(self, folder: Path, cloud_url: str) -> None:
-        self.deployment = Deployment.from_json(_read(folder / FILE_NAME))
+        self.deployment = read_deployment(folder)
         key_id = self.deployment.key_id
         try:
-            self.master = MasterKey.from_bytes(_read(folder / MASTER_FILE))
+            self.master = MasterKey.from_bytes(read_file(folder / MASTER_FILE))
         except FormatError as error:
             raise FormatError(f"{folder / MASTER_FILE}: {error}") from None
         if self.master.public.key_id != key_id:
@@ -30,28 +33,42 @@ class Analyst:
                 f"wrong master key: {folder / MASTER_FILE} is key {self.master.public.key_id.hex()}"
                 f", but this deployment uses {key_id.hex()}; put back the one that `init` made"
             )
-        _, token = envelope.unwrap(_TOKEN_KIND, _read(folder / TOKEN_FILE), key_id)
-        self.cloud = CloudClient(cloud_url, token.decode(), key_id)
+        self._folder = folder
+        self._cloud_url = cloud_url
+        self._open = ExitStack()
         self.keyring = Keyring(folder, self.deployment, self.master)
+        self._open.callback(self.keyring.close)
 
     @staticmethod
-    def create(folder: Path, deployment: Deployment, master: MasterKey, token: str) -> None:
-        folder.mkdir(mode=0o700)
-        (folder / FILE_NAME).write_bytes(deployment.to_json())
+    def create(
+        folder: Path,
+        deployment: Deployment,
+        master: MasterKey,
+        *,
+        statistics_token: str,
+        billing_token: str,
+    ) -> None:
+        tokens = {TOKEN_FILE: statistics_token, BILLING_TOKEN_FILE: billing_token}
+        create_folder(folder, deployment, tokens)
         write_private(folder / MASTER_FILE, master.to_bytes())
-        wrapped = envelope.wrap(_TOKEN_KIND, deployment.key_id, token.encode())
-        write_private(folder / TOKEN_FILE, wrapped)
+
+    @cached_property
+    def cloud(self) -> CloudClient:
+        """In the statistics role."""
+        return self._client(TOKEN_FILE)
+
+    @cached_property
+    def billing_cloud(self) -> CloudClient:
+        return self._client(BILLING_TOKEN_FILE)
+
+    def _client(self, token_file: str) -> CloudClient:
+        token = read_token(self._folder / token_file, self.deployment)
+        client = CloudClient(self._cloud_url, token, self.deployment.key_id)
+        self._open.callback(client.close)
+        return client
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.cloud.close()
-        self.keyring.close()
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        raise InputError(f"{path} is missing: run `hushmeter init`, or restore it") from None
+        self._open.close()

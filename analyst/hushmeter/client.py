@@ -1,4 +1,4 @@
-"""The analyst's client of the cloud."""
+"""A client of the cloud. The token's role decides which calls succeed."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +17,14 @@ from hushmeter_core.plan import (
     SeedPage,
     SeedRequest,
 )
+from hushmeter_core.series import (
+    SeriesAddition,
+    SeriesContent,
+    SeriesList,
+    SeriesReceipt,
+    SeriesRequest,
+    SeriesSummary,
+)
 
 
 class CloudClient:
@@ -30,19 +38,31 @@ class CloudClient:
         self._http.close()
 
     def catalogue(self, *, with_meters: bool = False) -> Catalogue:
-        with self._request("/v1/catalogue?meters" if with_meters else "/v1/catalogue") as response:
-            return messages.decode(self._key_id, response.read(), Catalogue)
+        return self._call(Catalogue, "/v1/catalogue?meters" if with_meters else "/v1/catalogue")
 
     def sealed_seeds(self, seeds: Sequence[bytes]) -> Iterator[list[SeedEntry]]:
         for start in range(0, len(seeds), SEEDS_PER_PAGE):
             request = SeedRequest(list(seeds[start : start + SEEDS_PER_PAGE]))
-            with self._request("/v1/seeds", request) as response:
-                page = messages.decode(self._key_id, response.read(), SeedPage)
-            yield page.entries
+            yield self._call(SeedPage, "/v1/seeds", request).entries
 
     def answer(self, plan: Plan) -> Iterator[Part | Results]:
         with self._request("/v1/queries", plan) as response:
             yield from messages.decode_items(self._key_id, response.iter_bytes())
+
+    def series(self) -> list[SeriesSummary]:
+        return self._call(SeriesList, "/v1/series").entries
+
+    def series_content(self, name: str) -> SeriesContent:
+        return self._call(SeriesContent, "/v1/series/content", SeriesRequest(name))
+
+    def add_series(self, addition: SeriesAddition) -> SeriesReceipt:
+        return self._call(SeriesReceipt, "/v1/series", addition)
+
+    def _call(
+        self, reply: type[messages.Message], path: str, message: msgspec.Struct | None = None
+    ) -> messages.Message:
+        with self._request(path, message) as response:
+            return messages.decode(self._key_id, response.read(), reply)
 
     @contextmanager
     def _request(

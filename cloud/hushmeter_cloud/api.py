@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 
 import msgspec
 from starlette.applications import Starlette
@@ -14,6 +14,14 @@ from starlette.routing import Route
 from hushmeter_cloud.evaluator import check_plan, evaluate
 from hushmeter_cloud.folder import Cloud, Role
 from hushmeter_cloud.ingest import ingest
+from hushmeter_cloud.series import (
+    list_series,
+    require_series,
+    sealed_series_seeds,
+    series_content,
+    summarise,
+)
+from hushmeter_cloud.series_intake import add_series
 from hushmeter_core import messages
 from hushmeter_core.errors import (
     FormatError,
@@ -24,6 +32,7 @@ from hushmeter_core.errors import (
 )
 from hushmeter_core.handoff import Batch, Holdings, HoldingsRequest
 from hushmeter_core.plan import Catalogue, Plan, SeedPage, SeedRequest
+from hushmeter_core.series import SeriesAddition, SeriesList, SeriesRequest
 
 log = logging.getLogger(__name__)
 
@@ -36,16 +45,22 @@ _Handler = Callable[[Request, bytes], Response]
 
 def build_app(cloud: Cloud) -> Starlette:
     api = _Api(cloud)
-    return Starlette(
-        routes=[
-            Route("/health", api.health),
-            Route("/v1/batches", api.guard(Role.GATEWAY, api.batches), methods=["POST"]),
-            Route("/v1/holdings", api.guard(Role.GATEWAY, api.holdings), methods=["POST"]),
-            Route("/v1/catalogue", api.guard(Role.STATISTICS, api.catalogue)),
-            Route("/v1/seeds", api.guard(Role.STATISTICS, api.seeds), methods=["POST"]),
-            Route("/v1/queries", api.guard(Role.STATISTICS, api.queries), methods=["POST"]),
-        ]
-    )
+    analysts = (Role.STATISTICS, Role.BILLING)
+    guarded: list[tuple[str, str, Sequence[Role], _Handler]] = [
+        ("POST", "/v1/batches", [Role.GATEWAY], api.batches),
+        ("POST", "/v1/holdings", [Role.GATEWAY], api.holdings),
+        ("GET", "/v1/catalogue", [Role.STATISTICS], api.catalogue),
+        ("POST", "/v1/queries", [Role.STATISTICS], api.queries),
+        ("POST", "/v1/seeds", analysts, api.seeds),
+        ("GET", "/v1/series", [Role.OPERATOR], api.series),
+        ("POST", "/v1/series", [Role.OPERATOR], api.add_series),
+        ("POST", "/v1/series/content", [*analysts, Role.OPERATOR], api.series_content),
+    ]
+    routes = [
+        Route(path, api.guard(roles, handler), methods=[method])
+        for method, path, roles, handler in guarded
+    ]
+    return Starlette(routes=[Route("/health", api.health), *routes])
 
 
 class _Api:
@@ -53,7 +68,9 @@ class _Api:
         self._cloud = cloud
         self._key_id = cloud.deployment.key_id
 
-    def guard(self, role: Role, handler: _Handler) -> Callable[[Request], Awaitable[Response]]:
+    def guard(
+        self, roles: Sequence[Role], handler: _Handler
+    ) -> Callable[[Request], Awaitable[Response]]:
         """Check the caller before reading its body, and turn expected errors into refusals."""
 
         async def endpoint(request: Request) -> Response:
@@ -63,9 +80,9 @@ class _Api:
                 if caller is None:
                     unknown = "the cloud does not know this token: use one of its own deployment"
                     return _refuse(PolicyError(unknown), 401)
-                if caller is not role:
+                if caller not in roles:
                     raise PolicyError(
-                        f"this route is not for the {caller} role: use a {role} token"
+                        f"this route is not for the {caller} role: use the {roles[0]} role's token"
                     )
                 body = bytearray()
                 async for chunk in request.stream():
@@ -100,13 +117,32 @@ class _Api:
             policy.allow_choosing_meters()
         with self._cloud.open_store() as store, store.transaction(write=False):
             channels, cohorts = store.channels(), store.cohorts(with_meters=with_meters)
+            series = list_series(store)
         interval = self._cloud.deployment.interval
-        return self._reply(Catalogue(interval, policy.name, policy.min_cohort, channels, cohorts))
+        return self._reply(
+            Catalogue(interval, policy.name, policy.min_cohort, channels, cohorts, series)
+        )
 
     def seeds(self, _request: Request, body: bytes) -> Response:
         seeds = messages.decode(self._key_id, body, SeedRequest).seeds
         with self._cloud.open_store() as store:
-            return self._reply(SeedPage(store.sealed_seeds(seeds)))
+            return self._reply(
+                SeedPage(store.sealed_seeds(seeds) + sealed_series_seeds(store, seeds))
+            )
+
+    def series(self, _request: Request, _body: bytes) -> Response:
+        with self._cloud.open_store() as store, store.transaction(write=False):
+            return self._reply(SeriesList([summarise(store, s) for s in list_series(store)]))
+
+    def add_series(self, _request: Request, body: bytes) -> Response:
+        addition = messages.decode(self._key_id, body, SeriesAddition)
+        with self._cloud.open_store() as store:
+            return self._reply(add_series(store, addition))
+
+    def series_content(self, _request: Request, body: bytes) -> Response:
+        name = messages.decode(self._key_id, body, SeriesRequest).name
+        with self._cloud.open_store() as store:
+            return self._reply(series_content(store, require_series(store, name)))
 
     def queries(self, _request: Request, body: bytes) -> Response:
         plan = messages.decode(self._key_id, body, Plan)

@@ -1,4 +1,12 @@
 """The store's tables for series and bills."""
 
-SERIES_SCHEMA = ""
+# A public value is stored as a lean ciphertext with no mask, under a seed id of zeros.
+SERIES_SCHEMA = """
+    CREATE TABLE series (name TEXT PRIMARY KEY, record BLOB NOT NULL);
+    CREATE TABLE series_seeds (id BLOB PRIMARY KEY, name TEXT NOT NULL, record BLOB NOT NULL);
+    CREATE TABLE series_blocks (
+        name TEXT NOT NULL, page INTEGER NOT NULL, seed BLOB NOT NULL, present INTEGER NOT NULL,
+        a BLOB NOT NULL, beta BLOB);
+    CREATE INDEX series_blocks_by_page ON series_blocks (name, page);
+"""
 BILLING_SCHEMA = ""

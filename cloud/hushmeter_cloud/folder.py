@@ -19,6 +19,8 @@ _STORE_FILES = {STORE_FILE, f"{STORE_FILE}-wal", f"{STORE_FILE}-shm"}
 class Role(StrEnum):
     GATEWAY = "gateway"
     STATISTICS = "statistics"
+    BILLING = "billing"
+    OPERATOR = "operator"
 
 
 class Cloud:

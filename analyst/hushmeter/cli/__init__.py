@@ -17,6 +17,7 @@ from hushmeter.cli.importing import import_files
 from hushmeter.cli.init import init
 from hushmeter.cli.query import query
 from hushmeter.cli.replay import replay
+from hushmeter.cli.series import series
 from hushmeter_core.errors import HushmeterError
 
 
@@ -41,7 +42,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[cloud, demo, enroll, gateway, import_files, init, query, replay],
+    commands=[cloud, demo, enroll, gateway, import_files, init, query, replay, series],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="hushmeter")

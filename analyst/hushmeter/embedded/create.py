@@ -7,6 +7,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from hushmeter.analyst import Analyst
+from hushmeter.cloud_operator import Operator
 from hushmeter.embedded.home import PARTIES, Home
 from hushmeter_cloud.folder import Cloud, Role
 from hushmeter_cloud.policy import Policy
@@ -51,7 +52,14 @@ def create_home(
         create_gateway(
             draft.gateway, deployment, settings, channels, cloud.issue_token(Role.GATEWAY)
         )
-        Analyst.create(draft.analyst, deployment, master, cloud.issue_token(Role.STATISTICS))
+        Analyst.create(
+            draft.analyst,
+            deployment,
+            master,
+            statistics_token=cloud.issue_token(Role.STATISTICS),
+            billing_token=cloud.issue_token(Role.BILLING),
+        )
+        Operator.create(draft.operator, deployment, cloud.issue_token(Role.OPERATOR))
         for party in PARTIES:
             (draft.path / party).rename(path / party)
     for made in [

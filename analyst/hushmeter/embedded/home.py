@@ -13,7 +13,7 @@ from hushmeter_core.errors import InputError, UnavailableError
 log = logging.getLogger(__name__)
 
 HOME_VARIABLE = "HUSHMETER_HOME"
-PARTIES = ("analyst", "gateway", "cloud")
+PARTIES = ("analyst", "gateway", "cloud", "operator")
 SEPARATES_NOTHING = "Embedded mode: all parties share one home, so this separates nothing."
 
 _ENDPOINT_FILE = "endpoint"
@@ -48,6 +48,14 @@ class Home:
     @property
     def cloud(self) -> Path:
         return self.path / "cloud"
+
+    @property
+    def operator(self) -> Path:
+        return self.path / "operator"
+
+    @property
+    def supplier(self) -> Path:
+        return self.path / "supplier"
 
     @property
     def importer(self) -> Path:

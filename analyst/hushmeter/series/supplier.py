@@ -1,0 +1,85 @@
+"""The supplier of secret series: encrypts their values, and remembers them to compare a repeat."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from os import cpu_count
+from pathlib import Path
+
+import gmpy2
+import msgspec
+import numpy as np
+
+from hushmeter.private_files import open_private_store
+from hushmeter_core import words
+from hushmeter_core.deployment import Deployment
+from hushmeter_core.errors import InputError
+from hushmeter_core.records import DamagedError, pack_record, unpack_record
+from hushmeter_core.runs import Integers
+from hushmeter_core.seeds import Seed
+from hushmeter_core.series import MAX_SECRET_SLOTS, SERIES_CHANNEL, SecretValues, SeriesContent
+from hushmeter_core.store_format import StoreFormat
+
+LEDGER_FILE = "ledger.db"
+
+_FORMAT = StoreFormat(
+    "supplier ledger", 1, "CREATE TABLE additions (seed BLOB PRIMARY KEY, record BLOB NOT NULL);"
+)
+_MASKS_PER_TASK = 256
+
+
+class Supplier:
+    """Each addition has a new seed, which is then forgotten, so no label can be used again."""
+
+    def __init__(self, folder: Path, deployment: Deployment) -> None:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        self._db = open_private_store(folder / LEDGER_FILE, _FORMAT, deployment)
+        self._public = deployment.public
+
+    def close(self) -> None:
+        self._db.close()
+
+    def recall(self, seeds: Sequence[bytes]) -> tuple[Integers, Integers]:
+        """The slots and values under those of the seeds of which there is an intact record."""
+        found = [SeriesContent(b"", b"").unpack()]
+        for seed in seeds:
+            row = self._db.execute(
+                "SELECT record FROM additions WHERE seed = ?", (seed,)
+            ).fetchone()
+            try:
+                payload = unpack_record(self._public.key_id, seed, row and row[0])
+            except DamagedError:
+                continue
+            found.append(msgspec.msgpack.decode(payload, type=SeriesContent).unpack())
+        slots, values = zip(*found, strict=True)
+        return np.concatenate(slots), np.concatenate(values)
+
+    def encrypt(
+        self, slots: Integers, values: Integers, progress: Callable[[int, int], None]
+    ) -> SecretValues:
+        """Recorded before it leaves. A record whose seed the cloud never got is never read."""
+        if len(slots) > MAX_SECRET_SLOTS:
+            raise InputError(
+                f"a secret series takes {MAX_SECRET_SLOTS:,} new values at a time: split the file"
+            )
+        seed = Seed.generate()
+        masks = seed.masks(SERIES_CHANNEL, 0, slots)
+        beta = self._betas(words.to_ints(masks), progress)
+        payload = msgspec.msgpack.encode(SeriesContent.pack(slots, values))
+        with self._db:
+            record = pack_record(self._public.key_id, seed.id, payload)
+            self._db.execute("INSERT INTO additions VALUES (?, ?)", (seed.id, record))
+        a = words.to_bytes(words.subtract(words.from_int64(values), masks))
+        return SecretValues(seed.id, seed.seal(self._public).data, a, beta)
+
+    def _betas(self, masks: list[int], progress: Callable[[int, int], None]) -> bytes:
+        def encrypt_from(start: int) -> bytes:
+            with gmpy2.context(allow_release_gil=True):
+                own = masks[start : start + _MASKS_PER_TASK]
+                return b"".join(self._public.pack(self._public.encrypt(mask)) for mask in own)
+
+        betas = bytearray()
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            for part in pool.map(encrypt_from, range(0, len(masks), _MASKS_PER_TASK)):
+                betas += part
+                progress(len(betas) // self._public.width, len(masks))
+        return bytes(betas)
