@@ -107,6 +107,25 @@ def home_option(*, required: bool = True) -> Callable[[Callable[..., None]], Cal
     )
 
 
+def output_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds `form` and `output`, for `output.Destination.choose`."""
+    form = click.option(
+        "--format",
+        "form",
+        type=click.Choice(["table", "csv", "csv-raw", "json", "parquet", "xlsx"]),
+        help="csv is safe to open in a spreadsheet, and csv-raw has the exact texts.  "
+        "[default: by the file's extension, or table]",
+    )
+    output = click.option(
+        "--output",
+        "-o",
+        type=click.Path(path_type=Path),
+        metavar="FILE",
+        help="Write to this .csv, .json, .parquet, .xlsx or .txt file.",
+    )
+    return form(output(command))
+
+
 format_option = click.option(
     "--format", "form", type=click.Choice(["table", "csv", "json"]), default="table"
 )

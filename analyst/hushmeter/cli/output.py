@@ -1,75 +1,110 @@
-"""Results on standard output; messages and progress on standard error."""
+"""Results on standard output or in a file; messages and progress on standard error."""
 
-import csv
-import json
-import math
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from datetime import date, time
-from decimal import Decimal
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
 
+from hushmeter.export.files import require_writable, write_whole
+from hushmeter.export.text import counted as counted
+from hushmeter.export.text import json_array, printable_lines
 from hushmeter.result import Result
+
+_BINARY_FORMS = ("parquet", "xlsx")
+_FORM_OF_EXTENSION = {
+    ".csv": "csv",
+    ".json": "json",
+    ".parquet": "parquet",
+    ".xlsx": "xlsx",
+    ".txt": "table",
+}
+
+
+@dataclass(frozen=True)
+class Destination:
+    """What `options.output_options` asked for. Choose it before the work, to fail early."""
+
+    form: str
+    path: Path | None
+
+    @classmethod
+    def choose(cls, form: str | None, path: Path | None) -> "Destination":
+        if path is None or str(path) == "-":
+            if form in _BINARY_FORMS and sys.stdout.isatty():
+                raise click.UsageError(f"{form} is not for a terminal: add --output FILE.{form}")
+            return cls(form or "table", None)
+        form = form or _FORM_OF_EXTENSION.get(path.suffix.lower())
+        if not form:
+            raise click.UsageError(
+                f"{path} does not tell its format: end it in {', '.join(_FORM_OF_EXTENSION)}, "
+                "or give --format."
+            )
+        require_writable(path)
+        return cls(form, path)
+
+    def write(self, result: Result) -> None:
+        if self.path:
+            write_whole(self.path, _as_bytes(result, self.form))
+            say(f"Wrote {counted(len(result), 'row')} to {self.path}.")
+        elif self.form in _BINARY_FORMS:
+            sys.stdout.buffer.write(_as_bytes(result, self.form))
+        else:
+            print_result(result, self.form)
 
 
 def say(message: object) -> None:
     click.echo(message, err=True)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def print_result(result: Result, form: str) -> None:
-    if form == "json":
-        print_json(result.dicts())
-    elif form == "csv":
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(result.columns)
-        writer.writerows([_text(value, "") for value in row] for row in result.rows)
+    if sys.stdout.isatty():
+        text = printable_lines(_as_text(result, form, shutil.get_terminal_size().columns))
     else:
-        _print_table(result)
+        text = _as_text(result, form)
+    sys.stdout.write(text)
+    sys.stdout.flush()  # so that messages about it come after it
 
 
 def print_json(rows: Iterable[dict[str, Any]]) -> None:
-    print("[" + ",\n ".join(map(_json, rows)) + "]")
+    sys.stdout.write(json_array(rows))
 
 
-def _print_table(result: Result) -> None:
-    cells = [[_text(value, "NULL") for value in row] for row in result.rows]
-    widths = [max(map(len, column)) for column in zip(result.columns, *cells, strict=True)]
-    numeric = [
-        any(isinstance(row[index], int | float | Decimal) for row in result.rows)
-        for index in range(len(widths))
-    ]
-    for line in (result.columns, ["-" * width for width in widths], *cells):
-        padded = zip(line, widths, numeric, strict=True)
-        print("  ".join(t.rjust(w) if right else t.ljust(w) for t, w, right in padded).rstrip())
+def _as_text(result: Result, form: str, width: int | None = None) -> str:
+    from hushmeter.export.spreadsheet import csv_text, guard_texts
+    from hushmeter.export.table import table_text
+
+    if form == "json":
+        return json_array(result.dicts())
+    if form == "table":
+        return table_text(result, width)
+    if form == "csv-raw":
+        return csv_text(result)
+    guarded = guard_texts(result)
+    if (guarded.columns, guarded.rows) != (result.columns, result.rows):
+        say(
+            "An apostrophe marks each text that a spreadsheet would run or convert. "
+            "The other formats have the exact texts."
+        )
+    return csv_text(guarded)
 
 
-def _text(value: object, null: str) -> str:
-    if value is None:
-        return null
-    if isinstance(value, Decimal):
-        return f"{value:f}"
-    if isinstance(value, bool | list | dict):
-        return _json(value)
-    return value.isoformat() if isinstance(value, date | time) else str(value)
+def _as_bytes(result: Result, form: str) -> bytes:
+    if form == "parquet":
+        from hushmeter.export.frames import parquet_bytes
 
+        return parquet_bytes(result)
+    if form == "xlsx":
+        from hushmeter.export.spreadsheet import workbook_bytes
 
-def _json(value: object) -> str:
-    """Decimals are written digit for digit, which `json` cannot do."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_json(str(k))}: {_json(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_json, value)) + "]"
-    if isinstance(value, Decimal):
-        return _text(value, "")
-    finite = isinstance(value, float) and math.isfinite(value)
-    return json.dumps(value if finite or isinstance(value, int | None) else _text(value, ""))
+        return workbook_bytes(result)
+    text = _as_text(result, form)
+    # Without a byte order mark Excel takes a CSV file for the local code page.
+    return text.encode("utf-8-sig" if form == "csv" and not text.isascii() else "utf-8")
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""A result as a table, CSV, JSON, a workbook, Arrow or pandas."""

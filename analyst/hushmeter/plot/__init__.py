@@ -1,0 +1,1 @@
+"""A result as a plot, on a terminal or in a picture."""
