@@ -1,0 +1,1 @@
+"""One HTML page about a channel, made from ordinary queries."""

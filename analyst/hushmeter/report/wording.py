@@ -1,0 +1,43 @@
+"""How a report writes its numbers and times."""
+
+import math
+from datetime import date, datetime
+from decimal import Decimal
+
+
+def exact(value: int | Decimal) -> str:
+    return f"{Decimal(value):z,f}"
+
+
+def rounded(value: float) -> str:
+    """Three decimals, and more where that would leave under three digits."""
+    decimals = min(12, max(3, 2 - math.floor(math.log10(abs(value))))) if value else 3
+    return f"{value:z,.{decimals}f}"
+
+
+def percent(share: float) -> str:
+    """Only what is whole is called 100%."""
+    text = f"{share:.1%}"
+    return "99.9%" if text == "100.0%" and share < 1 else text
+
+
+def day(when: date) -> str:
+    return f"{when:%a} {when.day} {when:%b %Y}"
+
+
+def moment(when: datetime) -> str:
+    """An hour that the clocks repeat is told apart by its zone's name."""
+    repeated = when.replace(fold=0).utcoffset() != when.replace(fold=1).utcoffset()
+    return f"{day(when)}, {when:%H:%M}" + (f" {when:%Z}" if repeated else "")
+
+
+def clock(minute: int) -> str:
+    return f"{minute // 60:02}:{minute % 60:02}"
+
+
+def length(seconds: int) -> str:
+    """As in "a 30-minute slot"."""
+    for size, unit in ((3600, "hour"), (60, "minute")):
+        if seconds % size == 0:
+            return f"{seconds // size}-{unit}"
+    return f"{seconds}-second"
