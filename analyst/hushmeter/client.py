@@ -7,6 +7,14 @@ import httpx
 import msgspec
 
 from hushmeter_core import messages
+from hushmeter_core.billing import (
+    Assignment,
+    AssignmentReceipt,
+    BillPage,
+    BillRequest,
+    PeriodChange,
+    PeriodList,
+)
 from hushmeter_core.plan import (
     SEEDS_PER_PAGE,
     Catalogue,
@@ -57,6 +65,23 @@ class CloudClient:
 
     def add_series(self, addition: SeriesAddition) -> SeriesReceipt:
         return self._call(SeriesReceipt, "/v1/series", addition)
+
+    def bills(self, request: BillRequest) -> Iterator[BillPage]:
+        while True:
+            page = self._call(BillPage, "/v1/bills", request)
+            yield page
+            if page.next is None:
+                return
+            request = msgspec.structs.replace(request, after=page.next)
+
+    def periods(self) -> PeriodList:
+        return self._call(PeriodList, "/v1/periods")
+
+    def change_period(self, change: PeriodChange) -> PeriodList:
+        return self._call(PeriodList, "/v1/periods", change)
+
+    def assign(self, assignment: Assignment) -> AssignmentReceipt:
+        return self._call(AssignmentReceipt, "/v1/assignments", assignment)
 
     def _call(
         self, reply: type[messages.Message], path: str, message: msgspec.Struct | None = None

@@ -2,11 +2,15 @@
 
 import os
 import weakref
+from collections.abc import Iterable
 from contextlib import ExitStack
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from hushmeter.result import Result
 from hushmeter_core.errors import InputError
+
+if TYPE_CHECKING:
+    from hushmeter.analyst import Analyst
 
 
 class Connection:
@@ -27,9 +31,32 @@ class Connection:
         """Answer one SELECT over `readings` and `totals`, or raise a `HushmeterError`."""
         from hushmeter.sql.engine import run_query
 
+        return run_query(self._open_analyst(), sql)
+
+    def bill(
+        self,
+        period: str,
+        tariff: str | None = None,
+        *,
+        meters: str | Iterable[str] | None = None,
+        cohorts: str | Iterable[str] | None = None,
+        dry_run: bool = False,
+    ) -> Result:
+        """Bill a month, such as "2013-03", or a period that the operator defined: a row a meter.
+
+        `tariff` is assigned to meters that have none. Under the standard policy a bill is issued
+        once and for good; `dry_run` shows who would get one. A meter that cannot be billed has no
+        kwh and no amount, and `withheld` says why.
+        """
+        from hushmeter.billing.run import bill_request, run_bills
+
+        request = bill_request(period, tariff, meters, cohorts, dry_run=dry_run)
+        return run_bills(self._open_analyst(), request)
+
+    def _open_analyst(self) -> "Analyst":
         if not self._close.alive:
             raise InputError("the connection is closed: connect again")
-        return run_query(self._analyst, sql)
+        return self._analyst
 
     def close(self) -> None:
         self._close()

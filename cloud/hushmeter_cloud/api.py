@@ -11,9 +11,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from hushmeter_cloud.bills import answer_bills
+from hushmeter_cloud.customers import assign
 from hushmeter_cloud.evaluator import check_plan, evaluate
 from hushmeter_cloud.folder import Cloud, Role
 from hushmeter_cloud.ingest import ingest
+from hushmeter_cloud.periods import change_period, list_periods
 from hushmeter_cloud.series import (
     list_series,
     require_series,
@@ -23,6 +26,7 @@ from hushmeter_cloud.series import (
 )
 from hushmeter_cloud.series_intake import add_series
 from hushmeter_core import messages
+from hushmeter_core.billing import Assignment, BillRequest, PeriodChange
 from hushmeter_core.errors import (
     FormatError,
     HushmeterError,
@@ -55,6 +59,10 @@ def build_app(cloud: Cloud) -> Starlette:
         ("GET", "/v1/series", [Role.OPERATOR], api.series),
         ("POST", "/v1/series", [Role.OPERATOR], api.add_series),
         ("POST", "/v1/series/content", [*analysts, Role.OPERATOR], api.series_content),
+        ("POST", "/v1/bills", [Role.BILLING], api.bills),
+        ("GET", "/v1/periods", [Role.OPERATOR], api.periods),
+        ("POST", "/v1/periods", [Role.OPERATOR], api.change_period),
+        ("POST", "/v1/assignments", [Role.OPERATOR], api.assign),
     ]
     routes = [
         Route(path, api.guard(roles, handler), methods=[method])
@@ -143,6 +151,25 @@ class _Api:
         name = messages.decode(self._key_id, body, SeriesRequest).name
         with self._cloud.open_store() as store:
             return self._reply(series_content(store, require_series(store, name)))
+
+    def bills(self, _request: Request, body: bytes) -> Response:
+        request = messages.decode(self._key_id, body, BillRequest)
+        with self._cloud.open_store() as store:
+            return self._reply(answer_bills(store, self._cloud.policy, request))
+
+    def periods(self, _request: Request, _body: bytes) -> Response:
+        with self._cloud.open_store() as store:
+            return self._reply(list_periods(store))
+
+    def change_period(self, _request: Request, body: bytes) -> Response:
+        change = messages.decode(self._key_id, body, PeriodChange)
+        with self._cloud.open_store() as store:
+            return self._reply(change_period(store, self._cloud.policy, change))
+
+    def assign(self, _request: Request, body: bytes) -> Response:
+        assignment = messages.decode(self._key_id, body, Assignment)
+        with self._cloud.open_store() as store:
+            return self._reply(assign(store, assignment))
 
     def queries(self, _request: Request, body: bytes) -> Response:
         plan = messages.decode(self._key_id, body, Plan)

@@ -9,4 +9,10 @@ SERIES_SCHEMA = """
         a BLOB NOT NULL, beta BLOB);
     CREATE INDEX series_blocks_by_page ON series_blocks (name, page);
 """
-BILLING_SCHEMA = ""
+BILLING_SCHEMA = """
+    CREATE TABLE periods (name TEXT PRIMARY KEY, record BLOB NOT NULL);
+    CREATE TABLE assignments (meter TEXT PRIMARY KEY, record BLOB NOT NULL) WITHOUT ROWID;
+    CREATE TABLE bills (
+        period TEXT NOT NULL, meter TEXT NOT NULL, record BLOB NOT NULL,
+        PRIMARY KEY (period, meter));
+"""

@@ -9,14 +9,18 @@ from typing import Any
 
 import click
 
+from hushmeter.cli.bill import bill
 from hushmeter.cli.cloud import cloud
+from hushmeter.cli.completion import completion
 from hushmeter.cli.demo import demo
 from hushmeter.cli.enroll import enroll
 from hushmeter.cli.gateway import gateway
 from hushmeter.cli.importing import import_files
 from hushmeter.cli.init import init
+from hushmeter.cli.period import period
 from hushmeter.cli.query import query
 from hushmeter.cli.replay import replay
+from hushmeter.cli.report import report
 from hushmeter.cli.series import series
 from hushmeter_core.errors import HushmeterError
 
@@ -42,7 +46,21 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[cloud, demo, enroll, gateway, import_files, init, query, replay, series],
+    commands=[
+        bill,
+        cloud,
+        completion,
+        demo,
+        enroll,
+        gateway,
+        import_files,
+        init,
+        period,
+        query,
+        replay,
+        report,
+        series,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="hushmeter")
@@ -53,6 +71,8 @@ def command() -> None:
     hushmeter init --home town
     hushmeter import readings.csv --home town
     hushmeter query "SELECT cohort, sum(kwh) FROM readings GROUP BY cohort" --home town
+    hushmeter series add tariff prices.csv --home town
+    hushmeter bill --month 2013-03 --tariff tariff --home town
     """
 
 

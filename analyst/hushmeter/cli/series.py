@@ -93,6 +93,42 @@ def add(
         )
 
 
+@series.command()
+@click.argument("name")
+@options.home_option()
+@click.option("--meter", "meters", multiple=True, metavar="NAME", help="May be repeated.")
+@click.option("--cohort", "cohorts", multiple=True, metavar="NAME", help="May be repeated.")
+@click.option("--all", "everyone", is_flag=True, help="Every meter that the cloud knows now.")
+@options.cloud_option
+def assign(
+    name: str,
+    home: Path,
+    meters: tuple[str, ...],
+    cohorts: tuple[str, ...],
+    everyone: bool,
+    cloud: str | None,
+) -> None:
+    """Put meters on the tariff NAME, in place of the one they have.
+
+    It prices every period for which they have no bill yet. Issued bills keep their tariff.
+
+    \b
+    hushmeter series assign night --meter MAC000002 --cohort elm --home town
+    """
+    from hushmeter.cloud_operator import Operator
+    from hushmeter_core.billing import Assignment, Customers
+    from hushmeter_core.series import series_name
+
+    if everyone == bool(meters or cohorts):
+        raise click.UsageError("Name the meters with --meter and --cohort, or else give --all.")
+    folders, tariff = Home.find(home), series_name(name)
+    with folders.cloud_url(cloud) as url, Operator(folders.operator, url) as operator:
+        receipt = operator.cloud.assign(Assignment(tariff, Customers.named(meters, cohorts)))
+    say(
+        f"Put {counted(receipt.meters, 'meter')} on {tariff}; {receipt.moved:,} had another tariff."
+    )
+
+
 @series.command("list")
 @options.home_option()
 @options.format_option

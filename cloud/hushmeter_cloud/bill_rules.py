@@ -1,0 +1,93 @@
+"""When a meter may be billed for a period."""
+
+import numpy as np
+
+from hushmeter_cloud.bill_inputs import Ciphertexts, Tariff, pages_of
+from hushmeter_cloud.policy import Policy
+from hushmeter_cloud.store import Store
+from hushmeter_core.billing import (
+    BILLED_CHANNEL,
+    DEFAULT_COVERAGE,
+    MIN_PERIOD_DAYS,
+    Obstacle,
+    Period,
+)
+from hushmeter_core.deployment import DAY
+from hushmeter_core.pages import PAGE_SLOTS
+from hushmeter_core.runs import Integers
+
+
+class Rules:
+    def __init__(self, store: Store, policy: Policy, period: Period) -> None:
+        self._db = store.db
+        self._open = policy.is_open
+        self._period = period
+        # However low the operator sets the coverage, a bill holds what the shortest one must.
+        shortest = MIN_PERIOD_DAYS * (DAY // store.deployment.interval)
+        floor = _percent(min(shortest, period.slots), DEFAULT_COVERAGE)
+        wanted = max(_percent(period.slots, period.min_coverage), floor)
+        self.min_readings = 1 if policy.is_open else wanted
+
+    def obstacle(
+        self, meter: str, cohort: str, readings: Ciphertexts, tariff: Tariff | None
+    ) -> tuple[Obstacle, int | None] | None:
+        """What stands in the way, with the first slot at which it shows."""
+        count = len(readings.slots)
+        if count < self.min_readings and self._kept_at_gateway(cohort):
+            return Obstacle.TOTALS_ONLY, None
+        if not count:
+            return Obstacle.NO_READINGS, None
+        if tariff is None:
+            return Obstacle.NO_TARIFF, None
+        if tariff.series.secret and not readings.is_full:
+            return Obstacle.LEAN, None
+        if not self._open and not self._has_ended(meter, cohort):
+            return Obstacle.UNFINISHED, None
+        if count < self.min_readings:
+            return Obstacle.TOO_FEW, None
+        if len(unpriced := np.setdiff1d(readings.slots, tariff.prices.slots, assume_unique=True)):
+            return Obstacle.UNPRICED, int(unpriced[0])
+        if not self._open and not tariff.series.secret:
+            spike = _spike(tariff.public_prices[tariff.rows_for(readings.slots)])
+            if spike is not None:
+                return Obstacle.SPIKED, int(readings.slots[spike])
+        return None
+
+    def _has_ended(self, meter: str, cohort: str) -> bool:
+        """The meter has reported the last slot or a later one, or the gateway has closed one.
+
+        A fold is how the cloud learns of a closing. A thin cohort has none, and a meter sends in
+        order, so its own reading serves as well. The wall clock closes nothing.
+        """
+        page, offset = divmod(self._period.end - 1, PAGE_SLOTS)
+        reached = "channel = ?3 AND page >= ?4 AND (page > ?4 OR present >> ?5 != 0)"
+        query = f"""SELECT EXISTS (SELECT 1 FROM blocks WHERE meter = ?1 AND {reached})
+                        OR EXISTS (SELECT 1 FROM folds WHERE cohort = ?2 AND {reached})"""
+        arguments = (meter, cohort, BILLED_CHANNEL, page, offset)
+        return self._period.closed or bool(self._db.execute(query, arguments).fetchone()[0])
+
+    def _kept_at_gateway(self, cohort: str) -> bool:
+        """Whether the cohort has a page with folds or tallies, and no single reading."""
+        pages = pages_of(self._period)
+        within = "WHERE cohort = ?1 AND channel = ?2 AND page >= ?3 AND page < ?4"
+        query = f"""SELECT 1 FROM (SELECT page FROM folds {within}
+                                   UNION SELECT page FROM tallies {within}) AS known
+                    WHERE NOT EXISTS (SELECT 1 FROM blocks
+                                      WHERE cohort = ?1 AND channel = ?2 AND page = known.page)"""
+        arguments = (cohort, BILLED_CHANNEL, pages.start, pages.stop)
+        return self._db.execute(query, arguments).fetchone() is not None
+
+
+def _spike(prices: Integers) -> int | None:
+    """The price that departs from the median by more than all others together, if there is one.
+
+    Amount - median * energy would be little but that slot's reading. The billing role picks a
+    meter's first tariff, and might pick a series that marks one event.
+    """
+    median = np.sort(prices)[len(prices) // 2]
+    departures = np.abs(prices - median).astype(np.float64)
+    return int(departures.argmax()) if 2 * departures.max() > departures.sum() else None
+
+
+def _percent(count: int, share: int) -> int:
+    return -(-count * share // 100)
