@@ -15,18 +15,26 @@ def seed_ids(runs: Records) -> set[bytes]:
     return {seed.to_bytes(8, "little") for seed in np.unique(runs["seed"]).tolist()}
 
 
-def mask_sums(runs: Records, channels: tuple[int, ...], seeds: Mapping[bytes, Seed]) -> Words:
+def mask_sums(
+    runs: Records,
+    channels: tuple[int, ...],
+    seeds: Mapping[bytes, Seed],
+    lags: tuple[int, ...] = (0, 0),
+) -> Words:
     """For each run, the sum over its slots of the product of the channels' masks."""
     if len(channels) == 1:
-        edges = np.stack((runs["first"].astype(np.int64), ends(runs)), axis=1)
+        edges = np.stack((runs["first"].astype(np.int64), ends(runs)), axis=1) + lags[0]
         pads = _by_seed(Seed.pads, runs, 0, channels[0], edges, np.arange(len(runs) + 1), seeds)
         return words.subtract(pads[:, 0], pads[:, 1])
     counts = runs["count"].astype(np.int64)
     owners, slots = expand(runs["first"].astype(np.int64), counts)
     starts = np.append(0, np.cumsum(counts))
-    left = right = _by_seed(Seed.masks, runs, 0, channels[0], slots, starts, seeds)
-    if channels[0] != channels[1]:
-        right = _by_seed(Seed.masks, runs, 1, channels[1], slots, starts, seeds)
+    left = right = _by_seed(Seed.masks, runs, 0, channels[0], slots + lags[0], starts, seeds)
+    is_square = (channels[0], lags[0]) == (channels[1], lags[1]) and all(
+        np.array_equal(*runs[name].T) for name in ("seed", "revision")
+    )
+    if not is_square:
+        right = _by_seed(Seed.masks, runs, 1, channels[1], slots + lags[1], starts, seeds)
     return words.group_totals(words.multiply(left, right), owners, len(runs))
 
 

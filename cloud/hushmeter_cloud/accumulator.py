@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from hushmeter_cloud.multiexp import multi_exp
 from hushmeter_core import words
 from hushmeter_core.joye_libert import PublicKey
-from hushmeter_core.plan import Sums
+from hushmeter_core.plan import Sums, Weighting
 from hushmeter_core.runs import Integers
 from hushmeter_core.words import Words
 
@@ -34,6 +34,14 @@ class Accumulator:
         self._waiting.append((groups, betas, exponents))
         if sum(len(waiting[0]) for waiting in self._waiting) >= _POWERS_PER_PASS:
             self._raise_waiting()
+
+    def weighted(self, weighting: Weighting) -> "Accumulator":
+        """The outputs of a linear term: Enc(w)^a encrypts w a, whatever the profile."""
+        outputs = Accumulator(self._public, weighting.outputs)
+        weights = np.frombuffer(weighting.weights, np.uint8).reshape(-1, self._public.width)
+        into = np.frombuffer(weighting.into, "<u4").astype(np.int64)
+        outputs.add_powers(into, weights, self._plain)
+        return outputs
 
     def finish(self) -> Sums:
         """Where a group has powers, its plain sum goes inside their ciphertext.

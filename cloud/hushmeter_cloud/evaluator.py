@@ -1,234 +1,176 @@
-"""Evaluates a plan, cohort by cohort and window by window, on what the policy admits."""
+"""Evaluates a plan, selection by selection and window by window, on what the policy admits."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from hushmeter_cloud.accumulator import Accumulator
 from hushmeter_cloud.admission import admit, rows_with_all
+from hushmeter_cloud.factors import Factor, Overlay
+from hushmeter_cloud.plans import check_plan as check_plan
 from hushmeter_cloud.policy import Policy
+from hushmeter_cloud.series import secret_blocks
 from hushmeter_cloud.store import Store
-from hushmeter_cloud.window import Flags, Sheet, Window
-from hushmeter_core import words
-from hushmeter_core.channels import channel_name, product_channel
-from hushmeter_core.errors import DegreeError, QueryError
-from hushmeter_core.pages import PAGE_SLOTS
-from hushmeter_core.plan import (
-    MAX_SUMS,
-    Labels,
-    Part,
-    Plan,
-    Reason,
-    Results,
-    Selection,
-    Term,
-    Withheld,
-)
-from hushmeter_core.runs import (
-    Integers,
-    Records,
-    coalesce,
-    ends,
-    groups_at,
-    read_segments,
-    run_type,
-)
+from hushmeter_cloud.terms import TermSum
+from hushmeter_cloud.window import Flags, Readings, Window
+from hushmeter_core.pages import PAGE_LIMIT, PAGE_SLOTS
+from hushmeter_core.plan import PARTNER, SERIES, Part, Plan, Reason, Results, Selection, Withheld
+from hushmeter_core.runs import Integers, Records, ends, groups_at, read_segments
+from hushmeter_core.series import SERIES_CHANNEL
 
 _CELLS_PER_WINDOW = 1 << 17
-_RUN_KEYS = ("meter", "seed", "revision")
-
-_Runs = dict[tuple[int, ...], list[Records]]  # by the channels whose masks they stand for
-
-
-def check_plan(store: Store, policy: Policy, plan: Plan) -> None:
-    """Refuse what can be refused before the answer starts."""
-    policy.check(plan)
-    declared = {channel.id for channel in store.channels()}
-    if plan.groups * len(plan.terms) > MAX_SUMS:
-        raise QueryError(f"the query needs over {MAX_SUMS:,} sums: use fewer groups")
-    if len({selection.cohort for selection in plan.selections}) != len(plan.selections):
-        raise QueryError("a plan selects a cohort twice: merge the selections")
-    for term in plan.terms:
-        if not set(term.factors) <= set(term.over) <= declared:
-            raise QueryError("a term's `over` must hold its factors, and only declared channels")
-    by_meter = any(selection.by_meter is not None for selection in plan.selections)
-    if plan.source == "totals" and (
-        by_meter or any(len(term.over) > 1 or len(term.factors) > 1 for term in plan.terms)
-    ):
-        raise QueryError("totals are summed by whole cohorts, one channel a term: ask for each")
-    for selection in plan.selections:
-        for segments in (selection.segments, *(selection.by_meter or {}).values()):
-            read_segments(segments, plan.groups)
 
 
 def evaluate(store: Store, policy: Policy, plan: Plan) -> Iterator[Part | Results]:
     """Labels go out before the last powers are raised, so the analyst can work meanwhile."""
-    sums = [
-        Accumulator(store.deployment.public, plan.groups if term.factors else 0)
-        for term in plan.terms
-    ]
+    public = store.deployment.public
+    totals = [Accumulator(public, plan.groups if term.factors else 0) for term in plan.terms]
     for selection in plan.selections:
-        yield _CohortEvaluation(store, policy, plan, selection, sums).run()
-    yield Results([accumulator.finish() for accumulator in sums])
+        sums = [TermSum(None if plan.dry else total) for total in totals]
+        if plan.source == "series":
+            yield _sum_series(store, plan, selection, sums[0])
+        else:
+            yield _CohortEvaluation(store, policy, plan, selection, sums).run()
+    if plan.weighting:
+        totals = [total.weighted(plan.weighting) for total in totals]
+    yield Results([] if plan.dry else [total.finish() for total in totals])
+
+
+class _Meters:
+    """Some of a cohort's meters, numbered as the rows of its windows."""
+
+    def __init__(self, store: Store, cohort: str, chosen: Iterable[str] | None) -> None:
+        owners = store.seed_owners(cohort)
+        self._store, self._cohort = store, cohort
+        self.names = sorted(set(owners.values() if chosen is None else chosen))
+        self.row_of = {meter: row for row, meter in enumerate(self.names)}
+        self._row_of_seed = {
+            int.from_bytes(seed, "little"): self.row_of[meter]
+            for seed, meter in owners.items()
+            if meter in self.row_of
+        }
+
+    def window(self, pages: range, with_beta: set[int]) -> Window:
+        return Window(self._store, self._cohort, self.row_of, self._row_of_seed, pages, with_beta)
 
 
 class _CohortEvaluation:
     def __init__(
-        self,
-        store: Store,
-        policy: Policy,
-        plan: Plan,
-        selection: Selection,
-        sums: list[Accumulator],
+        self, store: Store, policy: Policy, plan: Plan, selection: Selection, sums: list[TermSum]
     ) -> None:
         self._store = store
         self._policy = policy
         self._plan = plan
-        self._cohort = selection.cohort
+        self._selection = selection
         self._sums = sums
-        self._channels = store.channels()
-        owners = store.seed_owners(selection.cohort)
-        self._meters = sorted(set(owners.values()))
-        if selection.by_meter is None:
-            packed = [selection.segments]
-        else:
-            self._meters = [meter for meter in self._meters if meter in selection.by_meter]
-            packed = [selection.by_meter[meter] for meter in self._meters]
+        self._channels = [channel.id for channel in store.channels()]
+        self._meters = _Meters(store, selection.cohort, selection.by_meter)
+        packed = [selection.segments]
+        if selection.by_meter is not None:
+            packed = [selection.by_meter[meter] for meter in self._meters.names]
         self._segments = [read_segments(segments, plan.groups) for segments in packed]
-        self._row_of = {meter: row for row, meter in enumerate(self._meters)}
-        self._row_of_seed = {
-            int.from_bytes(seed, "little"): self._row_of[meter]
-            for seed, meter in owners.items()
-            if meter in self._row_of
-        }
-        self._runs: list[_Runs] = [defaultdict(list) for _ in plan.terms]
+        partner = selection.partner
+        self._partners = partner and _Meters(store, partner.cohort, partner.meters.values())
+        products = [] if plan.dry else [t.factors for t in plan.terms if len(t.factors) == 2]
+        self._with_beta = {variable for factors in products for variable in factors}
         self._withheld: Counter[tuple[int, Reason]] = Counter()
 
     def run(self) -> Part:
-        with_beta = {c for term in self._plan.terms if len(term.factors) == 2 for c in term.factors}
-        for pages in self._page_ranges():
-            window = Window(
-                self._store, self._cohort, self._row_of, self._row_of_seed, pages, with_beta
-            )
+        cohort, meters = self._selection.cohort, self._meters.names
+        stored = np.array(self._store.pages(cohort) if meters else [], np.int64)
+        for pages in _page_ranges(stored, self._segments, len(meters)):
+            window = self._meters.window(pages, self._with_beta)
             groups = np.stack([groups_at(segments, window.slots) for segments in self._segments])
             self._add_window(window, np.broadcast_to(groups, window.shape))
-        return Part(
-            self._cohort,
-            self._meters,
-            [[_labels(channels, found) for channels, found in runs.items()] for runs in self._runs],
-            [Withheld(*key, count) for key, count in sorted(self._withheld.items()) if count],
-        )
-
-    def _page_ranges(self) -> Iterator[range]:
-        """Ranges that cover the stored pages which the selection touches, and no others."""
-        if not self._meters:
-            return
-        pages = np.array(self._store.pages(self._cohort), np.int64)
-        touched = np.zeros(len(pages), np.bool_)
-        for segments in self._segments:
-            starts = np.searchsorted(segments["first"], (pages + 1) * PAGE_SLOTS)
-            touched |= starts > np.searchsorted(ends(segments), pages * PAGE_SLOTS, "right")
-        pages = pages[touched]
-        longest = max(1, _CELLS_PER_WINDOW // (len(self._meters) * PAGE_SLOTS))
-        for stretch in np.split(pages, np.flatnonzero(np.diff(pages) > 1) + 1):
-            for first in stretch[::longest].tolist():
-                yield range(first, min(first + longest, int(stretch[-1]) + 1))
+        withheld = [Withheld(*key, count) for key, count in sorted(self._withheld.items()) if count]
+        return Part(cohort, meters, [term.labels() for term in self._sums], withheld)
 
     def _add_window(self, window: Window, groups: Integers) -> None:
-        selected = groups >= 0
-        every = [channel.id for channel in self._channels]
-        admitted = {}
-        for channel in {c for term in self._plan.terms for c in term.over or every}:
-            admission = admit(self._policy, self._plan.source, self._plan.degree, window, channel)
-            admitted[channel] = admission.cells & selected
-            for reason, count in admission.count_withheld(selected).items():
-                self._withheld[channel, reason] += count
+        sides = {0: Overlay(window), **self._partner_side(window)}
+        factors, admitted = self._admit(sides, groups >= 0)
+        for index, name in enumerate(self._plan.series):
+            with_beta = SERIES + index in self._with_beta
+            factors[SERIES + index] = _series_factor(window, name, with_beta=with_beta)
         uneven: dict[int, Flags] = {}
-        for term, total, runs in zip(self._plan.terms, self._sums, self._runs, strict=True):
-            if term.over:
-                cells, refused = rows_with_all(self._policy, [admitted[c] for c in term.over])
-                uneven[term.over[0]] = uneven.get(term.over[0], refused) | refused
-            else:
-                cells = np.logical_or.reduce([admitted[channel] for channel in every])
-            if not term.factors:
-                _note(runs, window, cells, [])
-            elif self._plan.source == "totals":
-                _add_folds(window, term.factors[0], cells, groups, total, runs)
-            elif len(term.factors) == 1:
-                _add_readings(window, term.factors[0], cells, groups, total, runs)
-            else:
-                self._add_products(window, term, cells, groups, total, runs)
-        for channel, cells in uneven.items():
-            self._withheld[channel, Reason.UNEVEN] += int(cells.sum())
+        for term, total in zip(self._plan.terms, self._sums, strict=True):
+            cells = groups >= 0
+            for side in sides:
+                if over := [admitted[v] for v in term.over if side <= v < side + PARTNER]:
+                    having, refused = rows_with_all(self._policy, over)
+                    uneven[term.over[0]] = uneven.get(term.over[0], refused) | refused
+                else:
+                    having = np.logical_or.reduce([admitted[side + c] for c in self._channels])
+                cells = cells & having
+            chosen = [factors[variable] for variable in sorted(term.factors)]
+            for factor in (factor for factor in chosen if factor.is_series):
+                cells = cells & factor.overlay.view(factor.sheet.present)
+            total.add(chosen, cells, groups, window.slots)
+        for variable, cells in uneven.items():
+            self._withheld[variable % PARTNER, Reason.UNEVEN] += int(cells.sum())
 
-    def _add_products(
-        self,
-        window: Window,
-        term: Term,
-        cells: Flags,
-        groups: Integers,
-        total: Accumulator,
-        runs: _Runs,
-    ) -> None:
-        """m m' - b b' = a a' + a' b + a b', and beta^a' encrypts a' b."""
-        left, right = (window.readings(channel) for channel in term.factors)
-        full = cells & left.has_beta & right.has_beta
-        if full.any():
-            left_a, right_a = left.a(full), right.a(full)
-            total.add(groups[full], words.multiply(left_a, right_a))
-            if left is right:
-                total.add_powers(groups[full], left.beta(full), words.add(left_a, left_a))
-            else:
-                total.add_powers(groups[full], left.beta(full), right_a)
-                total.add_powers(groups[full], right.beta(full), left_a)
-            _note(runs, window, full, list(zip(term.factors, (left, right), strict=True)))
-        lean = cells & ~full
-        if lean.any():
-            channel = product_channel(*term.factors)
-            declared = window.readings(channel)
-            if (lean & ~(declared.same_label(left) & declared.same_label(right))).any():
-                raise DegreeError(
-                    f"cohort {self._cohort} has lean readings that were sent without the product "
-                    f"{channel_name(channel, self._channels)}: ask for sums and squares of single "
-                    "channels, or collect in the full profile"
-                )
-            _add_readings(window, channel, lean, groups, total, runs)
+    def _admit(
+        self, sides: dict[int, Overlay], selected: Flags
+    ) -> tuple[dict[int, Factor], dict[int, Flags]]:
+        """For each variable that a term needs: its labels, and the cells that may count."""
+        factors, admitted = {}, {}
+        for side, overlay in sides.items():
+            needed = [
+                [v - side for v in term.over if side <= v < side + PARTNER] or self._channels
+                for term in self._plan.terms
+            ]
+            for channel in set().union(*needed):
+                plan = self._plan
+                admission = admit(self._policy, plan.source, plan.degree, overlay.window, channel)
+                factors[side + channel] = Factor(overlay, channel, admission.sheet)
+                admitted[side + channel] = overlay.view(admission.cells) & selected
+                under = np.zeros(overlay.window.shape, np.bool_)
+                under[overlay.locate(selected)] = True
+                for reason, count in admission.count_withheld(under).items():
+                    self._withheld[channel, reason] += count
+        return factors, admitted
 
-
-def _add_readings(
-    window: Window, channel: int, cells: Flags, groups: Integers, total: Accumulator, runs: _Runs
-) -> None:
-    readings = window.readings(channel)
-    total.add(groups[cells], readings.a(cells))
-    _note(runs, window, cells, [(channel, readings)])
+    def _partner_side(self, own: Window) -> dict[int, Overlay]:
+        partner = self._selection.partner
+        if not (partner and self._partners):
+            return {}
+        pages, column = divmod(partner.lag, PAGE_SLOTS)
+        window = self._partners.window(
+            range(own.pages.start + pages, own.pages.stop + pages + bool(column)),
+            {variable - PARTNER for variable in self._with_beta},
+        )
+        rows = np.array([window.row_of[partner.meters[meter]] for meter in self._meters.names])
+        return {PARTNER: Overlay(window, rows, column, len(own.slots), partner.lag)}
 
 
-def _add_folds(
-    window: Window, channel: int, cells: Flags, groups: Integers, total: Accumulator, runs: _Runs
-) -> None:
-    folded = window.folded(channel)
-    last_joined = np.where(cells, folded.fold, -1).max(axis=0)
-    for number, (fold, columns) in enumerate(zip(folded.folds, folded.columns, strict=True)):
-        joined = number <= last_joined[columns]
-        total.add(groups[0, columns[joined]], words.from_bytes(fold.a)[joined])
-    _note(runs, window, cells, [(channel, folded)])
+def _series_factor(own: Window, name: str, *, with_beta: bool) -> Factor:
+    window = Window(own.store, name, {name: 0}, {}, own.pages, set())
+    sheet = Readings(window, secret_blocks(own.store, name, own.pages, with_beta=with_beta))
+    overlay = Overlay(window, np.zeros(own.shape[0], np.int64), 0, len(own.slots))
+    return Factor(overlay, SERIES_CHANNEL, sheet, is_series=True)
 
 
-def _note(runs: _Runs, window: Window, cells: Flags, factors: Sequence[tuple[int, Sheet]]) -> None:
-    """Record which labels went in."""
-    rows, columns = np.nonzero(cells)
-    if not len(rows):
-        return
-    found = np.zeros(len(rows), run_type(len(factors)))
-    found["meter"], found["first"], found["count"] = rows, window.slots[columns], 1
-    for position, (_, sheet) in enumerate(factors):
-        found["seed"][:, position] = sheet.seed[cells]
-        found["revision"][:, position] = sheet.revision[cells]
-    runs[tuple(channel for channel, _ in factors)].append(coalesce(found, _RUN_KEYS))
+def _sum_series(store: Store, plan: Plan, selection: Selection, total: TermSum) -> Part:
+    name, segments = selection.cohort, read_segments(selection.segments, plan.groups)
+    stored = [
+        block.page for block in secret_blocks(store, name, range(PAGE_LIMIT), with_beta=False)
+    ]
+    for pages in _page_ranges(np.unique(np.array(stored, np.int64)), [segments], 1):
+        window = Window(store, name, {name: 0}, {}, pages, set())
+        factor = _series_factor(window, name, with_beta=False)
+        groups = groups_at(segments, window.slots)[np.newaxis]
+        total.add([factor], factor.sheet.present & (groups >= 0), groups, window.slots)
+    return Part(name, [name], [total.labels()], [])
 
 
-def _labels(channels: tuple[int, ...], found: list[Records]) -> Labels:
-    runs = np.concatenate(found)
-    ordered = runs[np.argsort(runs["meter"], kind="stable")]
-    return Labels(channels, coalesce(ordered, _RUN_KEYS).tobytes())
+def _page_ranges(stored: Integers, segments: Sequence[Records], rows: int) -> Iterator[range]:
+    """Ranges that cover the stored pages which the segments touch, and no others."""
+    touched = np.zeros(len(stored), np.bool_)
+    for each in segments:
+        starts = np.searchsorted(each["first"], (stored + 1) * PAGE_SLOTS)
+        touched |= starts > np.searchsorted(ends(each), stored * PAGE_SLOTS, "right")
+    pages = stored[touched]
+    longest = max(1, _CELLS_PER_WINDOW // (max(rows, 1) * PAGE_SLOTS))
+    for stretch in np.split(pages, np.flatnonzero(np.diff(pages) > 1) + 1):
+        for first in stretch[::longest].tolist():
+            yield range(first, min(first + longest, int(stretch[-1]) + 1))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from hushmeter_core.errors import FormatError, PolicyError
-from hushmeter_core.plan import Plan
+from hushmeter_core.plan import NO_PAIRS, Plan
 
 POLICY_FILE = "policy.json"
 
@@ -42,5 +42,13 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             )
 
     def check(self, plan: Plan) -> None:
+        if not self.is_open and any(selection.partner for selection in plan.selections):
+            raise PolicyError(NO_PAIRS)
+        if plan.weighting and not (self.is_open or self.trust_analyst):
+            raise PolicyError(
+                "refused by the standard policy: the cloud cannot check secret coefficients. Use "
+                'public ones, or have the operator set "trust_analyst" in the cloud\'s '
+                f"{POLICY_FILE}, as `hushmeter init --trust-analyst` does"
+            )
         if any(selection.by_meter is not None for selection in plan.selections):
             self.allow_choosing_meters()

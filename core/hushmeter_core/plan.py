@@ -8,14 +8,26 @@ from msgspec import Meta
 
 from hushmeter_core.blocks import Name, SeedId
 from hushmeter_core.channels import MEASURED_CHANNELS, Channel
+from hushmeter_core.pages import SLOT_LIMIT
 from hushmeter_core.series import Series
 
 MAX_TERMS = 256
 MAX_SUMS = 2**23  # groups times terms
 SEEDS_PER_PAGE = 1000
+MAX_SERIES = 32
 
-Source = Literal["readings", "totals"]
-Measured = Annotated[int, Meta(ge=0, lt=MEASURED_CHANNELS)]
+# A variable is a channel's id, PARTNER plus one, or SERIES plus an index into `Plan.series`.
+PARTNER = MEASURED_CHANNELS
+SERIES = 2 * MEASURED_CHANNELS
+
+Source = Literal["readings", "totals", "series"]
+Variable = Annotated[int, Meta(ge=0, lt=SERIES + MAX_SERIES)]
+
+NO_PAIRS = (
+    "refused by the standard policy: a product pairs readings of the same meter and slot, since "
+    "lagged products give back load curves. Join totals with itself instead; for data of your "
+    "own, make a deployment with `hushmeter init --policy open`"
+)
 
 
 class Cohort(msgspec.Struct):
@@ -54,8 +66,16 @@ class Term(msgspec.Struct, frozen=True, order=True):
     With no factor only the rows' labels are returned. An empty `over` means every row.
     """
 
-    factors: Annotated[tuple[Measured, ...], Meta(max_length=2)] = ()
-    over: tuple[Measured, ...] = ()
+    factors: Annotated[tuple[Variable, ...], Meta(max_length=2)] = ()
+    over: tuple[Annotated[int, Meta(ge=0, lt=SERIES)], ...] = ()
+
+
+class Partner(msgspec.Struct):
+    """Pairs each reading with that of another meter, or of its own, `lag` slots later."""
+
+    cohort: Name
+    lag: Annotated[int, Meta(gt=-SLOT_LIMIT, lt=SLOT_LIMIT)]
+    meters: dict[Name, Name]
 
 
 class Selection(msgspec.Struct):
@@ -64,17 +84,32 @@ class Selection(msgspec.Struct):
     cohort: Name
     segments: bytes = b""
     by_meter: dict[Name, bytes] | None = None
+    partner: Partner | None = None
+
+
+class Weighting(msgspec.Struct):
+    """Adds the groups' sums into outputs. Per group: its output as a u32, and Enc(its weight)."""
+
+    outputs: Annotated[int, Meta(ge=1, le=MAX_SUMS)]
+    into: bytes
+    weights: bytes
 
 
 class Plan(msgspec.Struct):
+    """A `dry` plan is answered with its labels and what is withheld, and no sums."""
+
     source: Source
     groups: Annotated[int, Meta(ge=0, le=MAX_SUMS)]
     terms: Annotated[list[Term], Meta(min_length=1, max_length=MAX_TERMS)]
     selections: list[Selection]
+    series: Annotated[list[Name], Meta(max_length=MAX_SERIES)] = []
+    weighting: Weighting | None = None
+    dry: bool = False
 
     @property
     def degree(self) -> int:
-        return max(len(term.factors) for term in self.terms)
+        """In readings. A series is the same for every meter, so it tells none from another."""
+        return max(sum(factor < SERIES for factor in term.factors) for term in self.terms)
 
 
 class Reason(StrEnum):
@@ -95,14 +130,18 @@ class Withheld(msgspec.Struct):
 
 
 class Labels(msgspec.Struct):
-    """Runs of labels that went into a sum, with a seed and a revision for each of `channels`."""
+    """Runs of labels that went into a sum, with a seed and a revision for each of `channels`.
+
+    A factor's labels lie its element of `lags` after the run's slots.
+    """
 
     channels: tuple[int, ...]
+    lags: tuple[int, ...]
     runs: bytes
 
 
 class Part(msgspec.Struct, tag=True):
-    """One cohort's share of an answer: for each term of the plan, the labels that went in."""
+    """One selection's share of an answer: for each term of the plan, the labels that went in."""
 
     cohort: str
     meters: list[str]

@@ -1,16 +1,24 @@
-"""Turns public filters and keys into a plan's selections: which slots go into which group."""
+"""Runs a scan's public part over every cell that may hold a reading, to find which are alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import duckdb
 import numpy as np
-from sqlglot import exp
 
 from hushmeter.sql import syntax
-from hushmeter.sql.workspace import Workspace, to_sql
+from hushmeter.sql.dialect import to_sql
+from hushmeter.sql.polynomial import weights_sql
+from hushmeter.sql.scan import Scan
+from hushmeter.sql.selections import SLOT_BITS, Unit, paired_selections, single_selections
+from hushmeter.sql.workspace import Workspace, not_public
+from hushmeter_core.errors import QueryError
 from hushmeter_core.pages import PAGE_SLOTS
-from hushmeter_core.plan import Cohort, Selection
-from hushmeter_core.runs import SEGMENT, coalesce
+from hushmeter_core.plan import SERIES, Cohort, Selection
+from hushmeter_core.runs import Integers
+
+MAX_CELLS = 2**26
+MAX_JOINED_PAIRS = 2**24
 
 
 @dataclass
@@ -18,52 +26,60 @@ class Grid:
     selections: list[Selection]
     groups: int
     most_readings: int  # that any one group can cover
+    weights: list[str]  # the distinct texts of `weights_sql`
+    table: str  # a row for each cell, with key0, key1, ... and their number
 
 
-def chooses_meters(table: exp.Table, where: exp.Expr | None, keys: Sequence[exp.Expr]) -> bool:
-    names = (syntax.own_column_names(node, table.alias_or_name) for node in (where, *keys) if node)
-    return table.name.lower() == "readings" and any("meter" in used for used in names)
+def grid_query(scan: Scan) -> str:
+    relation, where = scan.relation, scan.select.args.get("where")
+    used = {part.variable for call in scan.calls for part in call.parts()}
+    astray = [
+        f"{relation.series_slot(index)} != {relation.cell(0)} % {1 << SLOT_BITS}"
+        for index in range(len(relation.series))
+        if SERIES + index in used
+    ]
+    outputs = {
+        **{f"cell{side}": relation.cell(side) for side in range(len(relation.views))},
+        **{f"key{index}": to_sql(key) for index, key in enumerate(scan.keys)},
+        "weights": weights_sql(list(scan.weights())),
+        "astray": " OR ".join(astray) or "false",
+    }
+    rows = f"SELECT {', '.join(outputs.values())} {syntax.from_clause(scan.select)}"
+    # Named from outside, where the user's expressions cannot take them for their own.
+    return f"FROM ({rows} {to_sql(where) if where else ''}) AS __grid({', '.join(outputs)})"
 
 
-def build_grid(
-    workspace: Workspace,
-    table: exp.Table,
-    cohorts: Sequence[Cohort],
-    where: exp.Expr | None,
-    keys: Sequence[exp.Expr],
-) -> Grid:
-    """DuckDB evaluates them once per cohort and page, or per meter and slot where they say so."""
-    by_meter = chooses_meters(table, where, keys)
-    by_slot = any("ts" in syntax.column_names(node) for node in (where, *keys) if node)
-    step = 1 if by_slot else PAGE_SLOTS
-    units = [(c, meter) for c in cohorts for meter in (c.meters if by_meter else [""])]
-    found = workspace.db.execute(_query(workspace, table, units, step, where, keys)).fetchnumpy()
-    unit_of = np.asarray(found["unit"], np.int64)
-    cells = np.zeros(len(unit_of), SEGMENT)
-    cells["first"], cells["count"], cells["group"] = found["slot"], step, found["number"]
-    bounds = np.searchsorted(unit_of, np.arange(len(units) + 1))
-    selections: dict[str, Selection] = {}
-    for index, (cohort, meter) in enumerate(units):
-        segments = coalesce(cells[bounds[index] : bounds[index + 1]], ["group"]).tobytes()
-        if segments and by_meter:
-            chosen = selections.setdefault(cohort.name, Selection(cohort.name))
-            chosen.by_meter = chosen.by_meter or {}
-            chosen.by_meter[meter] = segments
-        elif segments:
-            selections[cohort.name] = Selection(cohort.name, segments)
+def build_grid(workspace: Workspace, scan: Scan, cohorts: Callable[[bool], list[Cohort]]) -> Grid:
+    """A cell is a cohort and a page, unless DuckDB is seen to need the meter or the slot."""
+    paired = by_meter = len(scan.relation.views) == 2
+    by_slot = paired or bool(scan.relation.series)
+    while True:
+        units = [(c, m) for c in cohorts(by_meter) for m in (c.meters if by_meter else [""])]
+        step = 1 if by_slot else PAGE_SLOTS
+        table, wants_meter, wants_slot = _run(workspace, scan, units, by_meter, step)
+        if not (wants_meter or wants_slot):
+            break
+        by_meter, by_slot = by_meter or wants_meter, by_slot or wants_slot
+    _check(workspace, table, MAX_JOINED_PAIRS if paired else MAX_CELLS)
+    order = ", ".join([*(f"key{index}" for index in range(len(scan.keys))), "weights"])
+    numbered = workspace.view(
+        f"SELECT *, dense_rank() OVER (ORDER BY {order}) - 1 AS number FROM {table}"
+    )
+    *cells, groups = _alike_cells(workspace, numbered, "cell0, cell1" if paired else "cell0")
+    if paired:
+        selections = paired_selections(units, cells[0], cells[1], groups)
+    else:
+        selections = single_selections(units, cells[0], step, groups, by_meter=by_meter)
     sizes = np.array([1 if by_meter else cohort.size for cohort, _ in units], np.int64)
-    readings = np.bincount(cells["group"], sizes[unit_of] * step)
-    return Grid(list(selections.values()), len(readings), int(readings.max(initial=0)))
+    readings = np.bincount(groups, sizes[cells[0] >> SLOT_BITS] * step)
+    weights = workspace.db.execute(f"SELECT DISTINCT weights FROM {table}").fetchall()
+    most = int(readings.max(initial=0))
+    return Grid(selections, len(readings), most, [text for (text,) in weights], numbered)
 
 
-def _query(
-    workspace: Workspace,
-    table: exp.Table,
-    units: Sequence[tuple[Cohort, str]],
-    step: int,
-    where: exp.Expr | None,
-    keys: Sequence[exp.Expr],
-) -> str:
+def _run(
+    workspace: Workspace, scan: Scan, units: Sequence[Unit], by_meter: bool, step: int
+) -> tuple[str, bool, bool]:
     names = workspace.names([(cohort.name, meter) for cohort, meter in units])
     pages = workspace.numbers(
         {
@@ -71,19 +87,51 @@ def _query(
             "page": np.array([page for cohort, _ in units for page in cohort.pages], np.int64),
         }
     )
-    alias = to_sql(exp.to_identifier(table.alias_or_name, quoted=True))
-    order = f"ORDER BY {', '.join(to_sql(key) for key in keys)}" if keys else ""
-    # A column that seems unused is left out, so that an unnoticed use fails instead of misleading.
-    columns = ["cohort", *["meter"] * chooses_meters(table, where, keys)]
-    columns += [f"{workspace.time_of('__slot')} AS ts"] * (step == 1)
-    query = f"""
-        SELECT __unit AS unit, __slot AS slot, dense_rank() OVER ({order}) - 1 AS number
-        FROM (SELECT id AS __unit, page * {PAGE_SLOTS} + position AS __slot, {", ".join(columns)}
-              FROM {names} JOIN {pages} USING (id), range(0, {PAGE_SLOTS}, {step}) AS r(position)
-             ) AS {alias}
-        WHERE {to_sql(where) if where else "true"}"""
-    if any(node.find(exp.Query) for node in (where, *keys) if node):
-        for cte in syntax.visible_ctes(table):
-            recursive = "RECURSIVE" if cte.parent and cte.parent.args.get("recursive") else ""
-            query = f"WITH {recursive} {to_sql(cte)} SELECT * FROM ({query})"
-    return f"SELECT * FROM ({query}) ORDER BY unit, slot"
+    slot = f"(page * {PAGE_SLOTS} + position)"
+    meter_probe, slot_probe = workspace.probe(), workspace.probe()
+    columns = ["cohort", f"{workspace.time_of(slot if step == 1 else slot_probe.sql)} AS ts"]
+    if scan.relation.source == "readings":
+        columns.insert(0, "meter" if by_meter else f"CAST({meter_probe.sql} AS VARCHAR) AS meter")
+    cells = f"{names} JOIN {pages} USING (id), range(0, {PAGE_SLOTS}, {step}) AS r(position)"
+    for side, view in enumerate(scan.relation.views):
+        cell = f"(id << {SLOT_BITS}) + {slot} AS {scan.relation.cell(side)}"
+        workspace.view(f"SELECT {', '.join(columns)}, {cell} FROM {cells}", view)
+    limit = MAX_JOINED_PAIRS if len(scan.relation.views) == 2 else MAX_CELLS
+    query = syntax.with_ctes(scan.select, f"{grid_query(scan)} LIMIT {limit + 1}")
+    try:
+        table = workspace.table(query)
+    except duckdb.BinderException as error:
+        raise not_public(error) from None
+    return table, meter_probe.was_read(), slot_probe.was_read()
+
+
+def _check(workspace: Workspace, table: str, limit: int) -> None:
+    ((rows, astray),) = workspace.db.execute(
+        f"SELECT count(*), bool_or(astray) FROM {table}"
+    ).fetchall()
+    if rows > limit:
+        raise QueryError(
+            f"the query's filters and joins tell over {limit:,} rows apart: narrow it by cohort "
+            "or time, or ask the same of totals"
+        )
+    if astray:
+        raise QueryError(
+            "a secret series pairs with the readings of the same slot: JOIN it USING (ts), in a "
+            "self-join with the first readings; or join it with totals, in any way"
+        )
+
+
+def _alike_cells(workspace: Workspace, numbered: str, cell: str) -> list[Integers]:
+    """The cells, ascending, and their groups. If a join gives a cell several rows, all count."""
+
+    def fetch(query: str) -> list[Integers]:
+        found = workspace.db.execute(f"{query} ORDER BY {cell}").fetchnumpy()
+        return [np.asarray(column, np.int64) for column in found.values()]
+
+    *cells, groups = fetch(f"SELECT {cell}, number FROM {numbered}")
+    if np.logical_and.reduce([np.diff(column) == 0 for column in cells]).any():
+        *cells, groups = fetch(
+            f"""SELECT {cell}, dense_rank() OVER (ORDER BY list_sort(list(number))) - 1
+                FROM {numbered} GROUP BY {cell}"""
+        )
+    return [*cells, groups]

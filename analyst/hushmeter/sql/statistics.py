@@ -1,92 +1,73 @@
-"""The aggregates that reduce to sums, finished in exact arithmetic."""
+"""One aggregate call: the terms that it needs, and its value over some of the groups."""
 
-import math
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from fractions import Fraction
-from functools import partial
 
-from hushmeter.answers import Answer
-from hushmeter.sql.polynomial import Polynomial
-from hushmeter_core.errors import InconsistentError
+from gmpy2 import mpq
+from sqlglot import exp
+
+from hushmeter.sql.aggregates import Aggregate
+from hushmeter.sql.formula import Formula
+from hushmeter.sql.polynomial import Expander, Polynomial
 from hushmeter_core.plan import Term
 
-Number = int | Fraction | float | None
 
+@dataclass
+class Call:
+    """An aggregate that the cloud's sums answer. `node` includes its FILTER."""
 
-@dataclass(frozen=True)
-class Aggregate:
-    """`finish` takes the count, then the sums of the argument's first `powers` powers."""
+    node: exp.Expr
+    aggregate: Aggregate
+    arguments: list[Formula]
+    type: str
 
-    powers: int
-    finish: Callable[..., Number]
-
-
-def _variance(lost: int, n: int, total: Fraction, squares: Fraction) -> Fraction | None:
-    if n <= lost:
-        return None
-    if squares * n < total**2:
-        raise InconsistentError(
-            "the answer is inconsistent: a variance is negative, so a sender's squares do not "
-            "match its readings. Narrow the query by cohort and time to find where"
-        )
-    return (squares - total**2 / n) / (n - lost)
-
-
-def _deviation(lost: int, n: int, total: Fraction, squares: Fraction) -> float | None:
-    variance = _variance(lost, n, total, squares)
-    return None if variance is None else math.sqrt(variance)
-
-
-_AVERAGE = Aggregate(1, lambda n, total: total / n if n else None)
-
-AGGREGATES = {
-    "count": Aggregate(0, lambda n: n),
-    "sum": Aggregate(1, lambda n, total: total if n else None),
-    "avg": _AVERAGE,
-    "mean": _AVERAGE,
-    "var_pop": Aggregate(2, partial(_variance, 0)),
-    "var_samp": Aggregate(2, partial(_variance, 1)),
-    "variance": Aggregate(2, partial(_variance, 1)),
-    "stddev_pop": Aggregate(2, partial(_deviation, 0)),
-    "stddev_samp": Aggregate(2, partial(_deviation, 1)),
-    "stddev": Aggregate(2, partial(_deviation, 1)),
-}
+    def parts(self) -> list[Formula]:
+        return [node for argument in self.arguments for node in argument.nodes()]
 
 
 class Statistic:
-    """One aggregate call. `scale` is its decimals, if DuckDB gives it a DECIMAL type."""
+    def __init__(self, call: Call, expander: Expander, rows: Term) -> None:
+        self._aggregate = call.aggregate
+        self._is_double = call.type == "DOUBLE"
+        decimal = re.fullmatch(r"DECIMAL\(\d+, ?(\d+)\)", call.type)
+        self._scale = int(decimal[1]) if decimal else 0
+        expansions = [expander.expand(argument) for argument in call.arguments]
+        counted = expander.single(rows)
+        for expansion in expansions:
+            counted *= expansion.known
+        moments = [counted]
+        for powers in call.aggregate.moments:
+            moments.append(counted)
+            for expansion, power in zip(expansions, powers, strict=True):
+                for _ in range(power):
+                    moments[-1] *= expansion.value
+        self._moments = [_listed(moment) for moment in moments]
+        self.terms = {term for moment in moments for term in moment.terms}
+        asks_for_nulls = any(part.operator in ("null?", "coalesce") for part in call.parts())
+        # Then sums over different rows are subtracted, so none of them may be withheld in part.
+        self.mixes_rows = asks_for_nulls and len({term.over for term in self.terms}) > 1
 
-    def __init__(self, aggregate: Aggregate, argument: Polynomial, scale: int | None) -> None:
-        self._aggregate = aggregate
-        self._scale = scale
-        over = tuple(sorted(argument.channels))
-        self._counted = Term((), over)
-        powers = [argument] if aggregate.powers else []
-        if aggregate.powers == 2:
-            powers.append(argument * argument)
-        self._powers = [
-            {Term(monomial, over): factor for monomial, factor in power.coefficients.items()}
-            for power in powers
-        ]
+    def text(
+        self, sums: Mapping[Term, Sequence[int]], members: Sequence[tuple[int, int]]
+    ) -> str | None:
+        """The value over `members`: each a group, and the number of its public values."""
+        moments = []
+        for moment in self._moments:
+            total = mpq(0)
+            for term, factors in moment:
+                values = sums[term]
+                for group, weights in members:
+                    total += factors[weights] * values[group]
+            moments.append(total)
+        value = self._aggregate.finish(*moments) if moments[0] else self._aggregate.empty
+        if value is None:
+            return None
+        if self._is_double:
+            return repr(float(value))
+        return f"{Decimal(f'{round(value * 10**self._scale)}e-{self._scale}'):f}"
 
-    @property
-    def terms(self) -> set[Term]:
-        return {self._counted}.union(*self._powers)
 
-    def value(self, answer: Answer, groups: Sequence[int]) -> int | float | Decimal | None:
-        def total(term: Term) -> int:
-            values = answer.sums[term] if term.factors else answer.rows[term]
-            return sum(int(values[group]) for group in groups)
-
-        sums = [
-            sum((factor * total(term) for term, factor in power.items()), Fraction(0))
-            for power in self._powers
-        ]
-        result = self._aggregate.finish(total(self._counted), *sums)
-        if not isinstance(result, Fraction):
-            return result
-        if self._scale is None:
-            return float(result)
-        return Decimal(f"{round(result * 10**self._scale)}e-{self._scale}")
+def _listed(polynomial: Polynomial) -> list[tuple[Term, list[mpq]]]:
+    return [(term, factors.tolist()) for term, factors in polynomial.terms.items()]

@@ -1,20 +1,29 @@
 """Questions about a parsed query."""
 
+import re
 from collections.abc import Iterator
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
-from hushmeter.sql.workspace import TABLES, Verbatim, function_names, to_sql
+from hushmeter.sql.dialect import Verbatim, function_names, parse_expression, to_sql
 from hushmeter_core.errors import QueryError
 
 MAX_QUERY_CHARACTERS = 100_000
 
+_EXPLAIN = re.compile(r"(?>\s+|--[^\n]*|/\*.*?\*/)*+EXPLAIN\b(\s+ANALY[SZ]E\b)?", re.I | re.S)
+_CLOCKS = {"now", "today", "ago", "get_current_timestamp", "transaction_timestamp", "current_date"}
 
-def parse(sql: str) -> exp.Expr:
+
+def without_explain(sql: str) -> tuple[str, bool]:
     if len(sql) > MAX_QUERY_CHARACTERS:
         raise QueryError(f"the query is over {MAX_QUERY_CHARACTERS:,} characters: shorten it")
+    found = _EXPLAIN.match(sql)
+    return (sql[found.end() :], True) if found else (sql, False)
+
+
+def parse(sql: str) -> exp.Expr:
     try:
         parsed = sqlglot.parse(sql, dialect=Verbatim)
     except ParseError as error:
@@ -26,10 +35,13 @@ def parse(sql: str) -> exp.Expr:
     except SqlglotError as error:
         raise QueryError(f"cannot parse the query ({error}): check its quotes") from None
     statements = [node for node in parsed if node and not isinstance(node, exp.Semicolon)]
-    if len(statements) != 1 or not isinstance(statements[0], exp.Query | exp.Describe):
+    if len(statements) != 1 or not isinstance(statements[0], exp.Query | exp.Describe | exp.Show):
         raise QueryError("give one SELECT, such as: SELECT sum(kwh) FROM readings")
     while dot := next(filter(_is_chained_call, statements[0].find_all(exp.Dot)), None):
         _unchain(dot)
+    for call in reversed(list(statements[0].find_all(exp.Anonymous))):
+        if function_name(call) in ("weighted_avg", "wavg") and len(call.expressions) == 2:
+            _spell_out_weighted_average(call)
     return statements[0]
 
 
@@ -41,8 +53,16 @@ def _unchain(dot: exp.Dot) -> None:
     """Write `ts.hour()` as `hour(ts)`: sqlglot sees no column to the left of such a dot."""
     call, receiver = dot.expression, to_sql(dot.this)
     if receiver.lower() not in ("main", "pg_catalog"):
-        call.set("expressions", [exp.maybe_parse(receiver, dialect=Verbatim), *call.expressions])
+        call.set("expressions", [parse_expression(receiver), *call.expressions])
     dot.replace(call)
+
+
+def _spell_out_weighted_average(call: exp.Expr) -> None:
+    """DuckDB defines it as a macro, which would hide its two sums."""
+    if not isinstance(call.parent, exp.Filter | exp.Window):
+        value, weight = (f"({to_sql(argument)})" for argument in call.expressions)
+        weights = f"sum(CASE WHEN {value} IS NOT NULL THEN {weight} ELSE 0 END)"
+        call.replace(parse_expression(f"(sum({value} * {weight}) / {weights})"))
 
 
 def own_nodes(root: exp.Expr) -> Iterator[exp.Expr]:
@@ -55,11 +75,8 @@ def column_names(root: exp.Expr) -> set[str]:
     return {column.name.lower() for column in root.find_all(exp.Column)}
 
 
-def own_column_names(root: exp.Expr, alias: str) -> set[str]:
-    """Without the names in nested queries, unless they are qualified with `alias`."""
-    own = {id(node) for node in own_nodes(root)}
-    columns = root.find_all(exp.Column)
-    return {c.name.lower() for c in columns if id(c) in own or c.table.lower() == alias.lower()}
+def own_column_names(root: exp.Expr) -> set[str]:
+    return {node.name.lower() for node in own_nodes(root) if isinstance(node, exp.Column)}
 
 
 def function_name(node: exp.Expr) -> str:
@@ -75,6 +92,12 @@ def is_aggregate(node: exp.Expr) -> bool:
     return not (isinstance(node.parent, exp.Window) and node.arg_key == "this")
 
 
+def counts_rows(node: exp.Expr) -> bool:
+    return function_name(node) == "count" and all(
+        isinstance(argument, exp.Star | exp.Literal) for argument in node.expressions
+    )
+
+
 def may_aggregate(node: exp.Expr) -> bool:
     """A macro or a nested query can hide an aggregate."""
     hiding = isinstance(node, exp.WithinGroup) or function_name(node) in function_names(
@@ -85,7 +108,14 @@ def may_aggregate(node: exp.Expr) -> bool:
 
 def is_volatile(root: exp.Expr) -> bool:
     volatile = function_names("stability = 'VOLATILE'")
-    return any(function_name(node) in volatile for node in root.find_all(exp.Func))
+    calls = root.find_all(exp.Func)
+    return bool(root.find(exp.TableSample)) or any(function_name(c) in volatile for c in calls)
+
+
+def is_clock(node: exp.Expr) -> bool:
+    if isinstance(node, exp.CurrentDate | exp.CurrentTimestamp | exp.Localtimestamp):
+        return True
+    return function_name(node) in _CLOCKS and not node.find(exp.Column, exp.Query)
 
 
 def visible_ctes(node: exp.Expr) -> list[exp.CTE]:
@@ -102,15 +132,42 @@ def visible_ctes(node: exp.Expr) -> list[exp.CTE]:
     return found
 
 
-def encrypted_tables(node: exp.Expr) -> Iterator[exp.Table]:
-    """Each use of `readings` or `totals`, after those that its own SELECT depends on."""
-    children = sorted(node.iter_expressions(), key=lambda c: _ORDER.get(c.arg_key or "", 1))
-    for child in children:
-        yield from encrypted_tables(child)
-    if isinstance(node, exp.Table) and (name := node.name.lower()) in TABLES:
-        shadowed = not node.db and any(cte.alias.lower() == name for cte in visible_ctes(node))
-        if not shadowed:
-            yield node
+def cte_of(table: exp.Table) -> exp.CTE | None:
+    """The WITH query that a table's name refers to."""
+    named = (cte for cte in visible_ctes(table) if cte.alias.lower() == table.name.lower())
+    return None if table.db else next(named, None)
 
 
-_ORDER = {"with_": 0, "from_": 2}
+def with_ctes(place: exp.Expr, query: str) -> str:
+    """A query that can stand alone, having the WITH queries that it needs from around `place`."""
+    for cte in visible_ctes(place):
+        if cte.alias.lower() in query.lower():
+            recursive = "RECURSIVE" if cte.parent and cte.parent.args.get("recursive") else ""
+            query = f"WITH {recursive} {to_sql(cte)} SELECT * FROM ({query})"
+    return query
+
+
+def children_in_order(node: exp.Expr) -> list[exp.Expr]:
+    """WITH queries first, since the rest may use them."""
+    return sorted(node.iter_expressions(), key=lambda child: child.arg_key != "with_")
+
+
+def from_clause(select: exp.Select) -> str:
+    return " ".join(map(to_sql, [select.args["from_"], *(select.args.get("joins") or ())]))
+
+
+def conjuncts(select: exp.Select) -> list[exp.Expr]:
+    """The conditions of the WHERE clause that must all hold."""
+    waiting, found = [where.this] if (where := select.args.get("where")) else [], []
+    while waiting:
+        if isinstance(inner := (node := waiting.pop()).unnest(), exp.And):
+            waiting += [inner.expression, inner.this]
+        else:
+            found.append(node)
+    return found
+
+
+def filters_each_table(select: exp.Select) -> bool:
+    """Whether a condition on one table may be applied to it before the joins."""
+    joins = select.args.get("joins") or ()
+    return not (select.args.get("sample") or any(join.side or join.method for join in joins))

@@ -1,55 +1,59 @@
 """The in-memory DuckDB in which a query's public expressions and final SELECT run."""
 
 import json
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
 from itertools import count
-from typing import Any, ClassVar
+from typing import Any
 
 import duckdb
 import numpy as np
+from duckdb.func import FunctionNullHandling
+from duckdb.sqltypes import INTEGER, VARCHAR
 from numpy.typing import NDArray
-from sqlglot import exp, generator
-from sqlglot.dialects.duckdb import DuckDB
-from sqlglot.generators.duckdb import DuckDBGenerator
-from sqlglot.parsers.duckdb import DuckDBParser
+from sqlglot import exp
 
-from hushmeter_core.channels import Channel
+from hushmeter.analyst import Analyst
+from hushmeter.sql import syntax
+from hushmeter.sql.dialect import parse_expression, to_sql
 from hushmeter_core.deployment import Deployment
+from hushmeter_core.errors import HushmeterError, QueryError
+from hushmeter_core.plan import Catalogue
+from hushmeter_core.runs import Integers
+from hushmeter_core.series import Series
 
-TABLES = ("readings", "totals")
-
-_OWN_SYNTAX = ("CAST", "EXTRACT", "OVERLAY", "POSITION", "SUBSTRING", "TRIM", "TRY_CAST")
-
-
-class Verbatim(DuckDB):
-    """Keeps each call as it was written. sqlglot would translate it, and not always faithfully."""
-
-    class Parser(DuckDBParser):
-        FUNCTIONS: ClassVar = {"COLUMNS": exp.Columns.from_arg_list}
-        FUNCTION_PARSERS: ClassVar = {n: DuckDBParser.FUNCTION_PARSERS[n] for n in _OWN_SYNTAX}
-
-    class Generator(DuckDBGenerator):
-        MULTI_ARG_DISTINCT = True
-
-        def withingroup_sql(self, expression: exp.WithinGroup) -> str:
-            return generator.Generator.withingroup_sql(self, expression)
+_PUBLIC = {
+    "readings": {"meter": "VARCHAR", "cohort": "VARCHAR", "ts": "TIMESTAMPTZ"},
+    "totals": {"cohort": "VARCHAR", "ts": "TIMESTAMPTZ"},
+}
 
 
-def to_sql(node: exp.Expr) -> str:
-    return node.sql(dialect=Verbatim)
+def column_type(table: str, decimals: int) -> str:
+    return f"DECIMAL({38 if table == 'totals' else 18}, {decimals})"
 
 
-def column_type(table: str, channel: Channel) -> str:
-    return f"DECIMAL({18 if table == 'readings' else 38}, {channel.decimals})"
+def scaled(integer: str, table: str, decimals: int) -> str:
+    """SQL for the value that a stored integer stands for."""
+    value = f"CAST({integer} AS DECIMAL(28, 0)) * {Decimal(1).scaleb(-decimals):f}"
+    return f"CAST({value} AS {column_type(table, decimals)})"
 
 
-@cache
-def function_names(condition: str) -> frozenset[str]:
-    """The names of DuckDB's functions that meet a condition on `duckdb_functions()`."""
-    with duckdb.connect() as db:
-        query = f"SELECT lower(function_name) FROM duckdb_functions() WHERE {condition}"
-        return frozenset(name for (name,) in db.execute(query).fetchall())
+def not_public(error: duckdb.Error) -> QueryError:
+    """For a name that binds on the plaintext, and not once encrypted columns are taken out."""
+    return QueryError(
+        "what chooses, groups or weighs readings cannot depend on an outer query, and a subquery "
+        "cannot use a single reading: aggregate readings in a WITH query, and join that "
+        f"({str(error).splitlines()[0]})"
+    )
+
+
+@dataclass(frozen=True)
+class Probe:
+    """SQL for a NULL that remembers whether it was ever evaluated."""
+
+    sql: str
+    was_read: Callable[[], bool]
 
 
 class Workspace:
@@ -58,25 +62,60 @@ class Workspace:
     `db` lacks them, so a reference that the planner missed fails instead of finding no rows.
     """
 
-    def __init__(self, deployment: Deployment, channels: Sequence[Channel]) -> None:
-        self.channels = {channel.name: channel for channel in channels}
-        self._interval = deployment.interval
+    def __init__(self, analyst: Analyst, catalogue: Catalogue) -> None:
+        self.channels = {channel.name: channel for channel in catalogue.channels}
+        self.series = {series.name.lower(): series for series in catalogue.series}
+        self.failure: HushmeterError | None = None  # raised under DuckDB, which hides its type
+        self._analyst = analyst
+        self._contents: dict[str, tuple[Integers, Integers]] = {}
         self._numbers = count()
-        self.schema, self.db = _connect(deployment), _connect(deployment)
-        public = {
-            "readings": "meter VARCHAR, cohort VARCHAR, ts TIMESTAMPTZ",
-            "totals": "cohort VARCHAR, ts TIMESTAMPTZ, meters BIGINT",
+        self.schema, self.db = _connect(analyst.deployment), _connect(analyst.deployment)
+        self._columns = {
+            table: public
+            | ({"meters": "BIGINT"} if table == "totals" else {})
+            | {c.name: column_type(table, c.decimals) for c in catalogue.channels}
+            for table, public in _PUBLIC.items()
+        } | {
+            name: {"ts": "TIMESTAMPTZ", "value": column_type(name, series.decimals)}
+            for name, series in self.series.items()
         }
-        for table in TABLES:
-            values = ", ".join(f'"{c.name}" {column_type(table, c)}' for c in channels)
-            self.schema.execute(f"CREATE TABLE {table} ({public[table]}, {values})")
+        self.tables = self._columns.keys()
+        for table, columns in self._columns.items():
+            listed = ", ".join(f'"{name}" {kind}' for name, kind in columns.items())
+            self.schema.execute(f'CREATE TABLE "{table}" ({listed})')
 
     def close(self) -> None:
         self.schema.close()
         self.db.close()
 
+    def described(self) -> str:
+        return ", ".join(f"{table}({', '.join(names)})" for table, names in self._columns.items())
+
     def new_name(self) -> str:
         return f"__hushmeter_{next(self._numbers)}"
+
+    def view(self, query: str, name: str | None = None) -> str:
+        name = name or self.new_name()
+        self.db.execute(f"CREATE OR REPLACE VIEW {name} AS {query}")
+        return name
+
+    def table(self, query: str) -> str:
+        name = self.new_name()
+        self.db.execute(f"CREATE TABLE {name} AS {query}")
+        return name
+
+    def empty_rows(self, table: str, cell: str) -> str:
+        """A view with a table's public columns and a hidden one."""
+        columns = _PUBLIC[table] | {cell: "BIGINT"}
+        return self.view(f"SELECT {', '.join(f'NULL::{t} AS {n}' for n, t in columns.items())}")
+
+    def columns_of(self, place: exp.Expr, query: str) -> dict[str, str]:
+        """The names and types of a query's columns. It may use the WITH queries of `place`."""
+        try:
+            found = self.db.execute(f"DESCRIBE {syntax.with_ctes(place, query)}").fetchall()
+        except (duckdb.BinderException, duckdb.CatalogException) as error:
+            raise not_public(error) from None
+        return {name.lower(): kind for name, kind, *_ in found}
 
     def numbers(self, columns: Mapping[str, NDArray[Any]]) -> str:
         """Make a table of integer columns, and return its name."""
@@ -98,7 +137,60 @@ class Workspace:
 
     def time_of(self, slot: str) -> str:
         """SQL for the start of a slot."""
-        return f"make_timestamptz(({slot}) * {self._interval * 1_000_000})"
+        return f"make_timestamptz(({slot}) * {self._analyst.deployment.interval * 1_000_000})"
+
+    def content(self, series: Series) -> tuple[Integers, Integers]:
+        """A series' slots, and its values unless they are secret."""
+        if series.name not in self._contents:
+            content = self._analyst.cloud.series_content(series.name)
+            slots = np.frombuffer(content.slots, "<u4").astype(np.int64)
+            self._contents[series.name] = slots, np.frombuffer(content.values, "<i8")
+        return self._contents[series.name]
+
+    def series_view(
+        self, series: Series, slots: Integers, values: Integers, name: str | None = None
+    ) -> str:
+        numbers = self.numbers({"slot": slots, "stored": values})
+        value = scaled("stored", series.name, series.decimals)
+        return self.view(
+            f"SELECT {self.time_of('slot')} AS ts, {value} AS value FROM {numbers}", name
+        )
+
+    def series_slots(self, series: Series, hidden: str) -> str:
+        """A view of what is public about a secret series."""
+        numbers = self.numbers({"slot": self.content(series)[0]})
+        return self.view(f"SELECT {self.time_of('slot')} AS ts, slot AS {hidden} FROM {numbers}")
+
+    def probe(self) -> Probe:
+        name = self.new_name()
+        self.db.execute(f"CREATE SEQUENCE {name}")
+        read = f"FROM duckdb_sequences() WHERE sequence_name = '{name}' AND last_value IS NOT NULL"
+        return Probe(
+            f"CASE WHEN nextval('{name}') < 0 THEN 0::BIGINT END",
+            lambda: bool(self.db.execute(read).fetchall()),
+        )
+
+    def function(self, finish: Callable[[int, list[str] | None], str | None]) -> str:
+        def guarded(number: int, members: list[str] | None) -> str | None:
+            try:
+                return finish(number, members)
+            except HushmeterError as error:
+                self.failure = error
+                raise
+
+        name, arguments = self.new_name(), [INTEGER, duckdb.list_type(VARCHAR)]
+        self.db.create_function(
+            name, guarded, arguments, VARCHAR, null_handling=FunctionNullHandling.SPECIAL
+        )
+        return name
+
+    def stop_clock(self, tree: exp.Expr) -> None:
+        """A query runs as several statements, and `now()` must be the same in all of them."""
+        if clocks := [node for node in tree.walk() if syntax.is_clock(node)]:
+            parts = [f"[{sql}::VARCHAR, typeof({sql})]" for sql in map(to_sql, clocks)]
+            (values,) = self.db.execute(f"SELECT {', '.join(parts)}").fetchall()
+            for node, (text, kind) in zip(clocks, values, strict=True):
+                node.replace(parse_expression(f"CAST('{text}' AS {kind})"))
 
 
 def _connect(deployment: Deployment) -> duckdb.DuckDBPyConnection:

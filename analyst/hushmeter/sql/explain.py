@@ -1,0 +1,82 @@
+"""EXPLAIN: what the cloud computes, what the analyst learns, and what is withheld."""
+
+from collections.abc import Iterator, Sequence
+
+from hushmeter.result import Result, Withholding
+from hushmeter.sql.steps import Step
+from hushmeter.sql.withheld import withholdings
+from hushmeter_core.channels import channel_name, smallest_cohort
+from hushmeter_core.plan import PARTNER, SERIES, Catalogue, Term
+
+
+def explain(steps: Sequence[Step], catalogue: Catalogue) -> Result:
+    rows = []
+    for number, step in enumerate(steps, 1):
+        withheld = withholdings(step.answer, catalogue, step.plan.degree, step.channels)
+        rows += [(number, *line) for line in _describe(step, catalogue, withheld)]
+    rest = "the rest of the SELECT" if steps else "the whole query, which reads nothing encrypted"
+    rows.append((len(steps) + 1, "analyst computes", f"{rest}, in DuckDB"))
+    return Result(["step", "about", "detail"], rows, types=["INTEGER", "VARCHAR", "VARCHAR"])
+
+
+def _describe(
+    step: Step, catalogue: Catalogue, withheld: Sequence[Withholding]
+) -> Iterator[tuple[str, str]]:
+    plan = step.plan
+    sizes = step.answer.readings[plan.terms[0] if plan.source == "series" else step.rows]
+    sizes = sizes[sizes > 0]
+    paired = any(selection.partner for selection in plan.selections)
+    noun = "value" if plan.source == "series" else "pair" if paired else "reading"
+    yield "reads", _reads(step, _counted(int(sizes.sum()), noun))
+    by = f", by {', '.join(step.groups_by)}" if step.groups_by else ""
+    smallest = f"; the smallest covers {_counted(int(sizes.min()), noun)}" if len(sizes) else ""
+    yield "groups", f"{len(sizes):,}{by}{smallest}"
+    summed = [term for term in plan.terms if term.factors]
+    for term in summed:
+        how = "adding" if len(term.factors) == 1 else "multiplying"
+        lean = len(term.factors) == 2 and max(term.factors) < PARTNER
+        aside = ", or adding lean meters' own products" if lean else ""
+        yield "cloud computes", f"{_name(step, term, catalogue)}, by {how} ciphertexts{aside}"
+    if not summed:
+        yield "cloud computes", "nothing: counts come from the labels"
+    yield "cloud learns", "which slots and cohorts go into which group; no reading and no result"
+    learnt = f"{_counted(len(summed), 'sum')} for each group, and " if summed else ""
+    yield "analyst learns", f"{learnt}who reported when"
+    if plan.source != "series":
+        yield "policy", _policy(step, catalogue)
+    for text in [str(each).removeprefix("withheld ") for each in withheld] or ["nothing"]:
+        yield "withheld", text
+    if step.is_decrypted:
+        yield "note", "this step was evaluated, because a later one is planned from its result"
+
+
+def _reads(step: Step, amount: str) -> str:
+    plan = step.plan
+    if plan.source == "series":
+        return f"the secret series {plan.series[0]}: {amount}"
+    cohorts = _counted(len({selection.cohort for selection in plan.selections}), "cohort")
+    series = "".join(f", with the secret series {name}" for name in plan.series)
+    return f"{plan.source}: {amount} of {cohorts}{series}"
+
+
+def _policy(step: Step, catalogue: Catalogue) -> str:
+    if catalogue.policy == "open":
+        return "open: any selection is answered"
+    minimum = smallest_cohort(catalogue.min_cohort, step.plan.degree)
+    return f"standard: whole cohorts, in closed slots where at least {minimum} meters reported"
+
+
+def _name(step: Step, term: Term, catalogue: Catalogue) -> str:
+    def name(variable: int) -> str:
+        if variable >= SERIES:
+            return f"{step.plan.series[variable - SERIES]}.value"
+        channel = channel_name(variable % PARTNER, catalogue.channels)
+        return f"partner.{channel}" if variable >= PARTNER else channel
+
+    others = [name(variable) for variable in term.over if variable not in term.factors]
+    rows = f" over the rows that have {' and '.join(others)}" if others else ""
+    return f"sum({' * '.join(map(name, term.factors))}){rows}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,185 @@
+"""Walks a query from the inside out, and lets each encrypted table give way to decrypted sums."""
+
+from collections.abc import Iterator
+
+import duckdb
+from sqlglot import exp
+
+from hushmeter.analyst import Analyst
+from hushmeter.sql import syntax
+from hushmeter.sql.dialect import parse_expression, to_sql
+from hushmeter.sql.grid import Grid, build_grid, grid_query
+from hushmeter.sql.relation import Relation, RelationBuilder
+from hushmeter.sql.scan import Scan, Scanner
+from hushmeter.sql.sources import Flow, is_plain, point_at, reader_of, sources, table_name
+from hushmeter.sql.steps import SeriesStep, Step, SumsStep, TotalsStep
+from hushmeter.sql.workspace import Workspace
+from hushmeter_core.errors import DegreeError, PolicyError, QueryError
+from hushmeter_core.plan import NO_PAIRS, Catalogue, Cohort, Source
+
+
+class Planner:
+    """If it is `dry`, a step is evaluated only when a later one is planned from its result."""
+
+    def __init__(
+        self, analyst: Analyst, catalogue: Catalogue, workspace: Workspace, *, dry: bool
+    ) -> None:
+        self._analyst = analyst
+        self._catalogue = catalogue
+        self._workspace = workspace
+        self._dry = dry
+        secret = {name: {"value"} for name, series in workspace.series.items() if series.secret}
+        self._flow = Flow({"readings": workspace.channels.keys(), **secret})
+        self._decrypted_series: set[str] = set()  # its views, and the tables made from them
+        self.steps: list[Step] = []
+
+    def plan(self, tree: exp.Expr) -> None:
+        self._flow.inline_ctes(tree)
+        self._visit(tree)
+
+    def _visit(self, node: exp.Expr) -> None:
+        for child in syntax.children_in_order(node):
+            self._visit(child)
+        if name := table_name(node):
+            self._visit_table(node, name)
+        elif isinstance(node, exp.Select) and self._flow.reads_readings(node):
+            if not (node.parent and self._flow.passes_rows(node.parent)):
+                self._freeze_subqueries(node)
+                self._add_sums(self._sums(node, "readings"))
+        elif isinstance(node, exp.Select):
+            for table in [source for source in sources(node) if table_name(source) == "totals"]:
+                self._use_totals(table, node)
+
+    def _visit_table(self, table: exp.Expr, name: str) -> None:
+        select = reader_of(table)
+        beside_readings = select is not None and self._flow.reads_readings(select)
+        if name == "readings" and select is None:
+            raise QueryError(
+                "readings cannot stand here: put it straight into the FROM clause of a SELECT "
+                "that aggregates it, with no brackets around a join"
+            )
+        if name == "totals" and (select is None or beside_readings):
+            self._use_all_totals(table)
+        elif (series := self._workspace.series.get(name)) and not series.secret:
+            point_at(table, self._workspace.series_view(series, *self._workspace.content(series)))
+        elif series and not beside_readings:
+            step = SeriesStep(self._workspace, series)
+            self._run(step)
+            self._decrypted_series.update(step.views)
+            point_at(table, step.views[0])
+
+    def _use_totals(self, table: exp.Expr, select: exp.Select) -> None:
+        """Sums of totals cost the analyst two pads a run, and not one a reading."""
+        encrypted = [source for source in sources(select) if table_name(source)]
+        if len(encrypted) == 1 and "meters" not in syntax.column_names(select):
+            self._freeze_subqueries(select)
+            trial = select.copy()
+            trial.parent, trial.arg_key, trial.index = select.parent, select.arg_key, select.index
+            try:
+                step = self._sums(trial, "totals")
+            except (QueryError, DegreeError):
+                pass
+            else:
+                if all(len(t.factors) <= 1 and len(t.over) <= 1 for t in step.plan.terms):
+                    self._add_sums(step)
+                    for key in list(select.args):
+                        select.set(key, trial.args.get(key))
+                    return
+        self._use_all_totals(table)
+
+    def _use_all_totals(self, table: exp.Expr) -> None:
+        view, select = self._workspace.empty_rows("totals", Relation.cell(0)), reader_of(table)
+        source = exp.to_table(view).as_(table.alias_or_name, quoted=True, table=True)
+        chosen = exp.Select(expressions=[exp.Star()], from_=exp.From(this=source))
+        chosen.parent, chosen.arg_key = select, "where"  # so that it sees the same WITH queries
+        if select and is_plain(table) and syntax.filters_each_table(select):
+            for condition in syntax.conjuncts(select):
+                if self._narrows(chosen, condition):
+                    chosen.where(exp.paren(condition), copy=False)
+        scan = Scan(chosen, Relation("totals", [view]), [exp.column("cohort"), exp.column("ts")])
+        self._run(TotalsStep(self._workspace, view, self._grid(scan)))
+        point_at(table, view)
+
+    def _narrows(self, chosen: exp.Select, condition: exp.Expr) -> bool:
+        """Whether a condition needs nothing but cohort and time, so that the cloud can apply it."""
+        query = f"SELECT 1 {syntax.from_clause(chosen)} WHERE {to_sql(condition)}"
+        if condition.find(exp.Columns, exp.PositionalColumn, exp.Query) or (
+            syntax.column_names(condition) - {"cohort", "ts"} or syntax.is_volatile(condition)
+        ):
+            return False
+        try:
+            self._workspace.columns_of(chosen, query)
+        except QueryError:
+            return False
+        return True
+
+    def _sums(self, select: exp.Select, source: Source) -> SumsStep:
+        builder = RelationBuilder(self._workspace, self._flow, source)
+        scan = Scanner(select, builder.relation, builder.enter(select)).scan()
+        if len(scan.relation.views) == 2 and self._catalogue.policy != "open":
+            raise PolicyError(NO_PAIRS)
+        step = SumsStep(self._workspace, scan, self._grid(scan))
+        labels = [*map(to_sql, scan.keys), *scan.weights().values()]
+        step.groups_by = list(dict.fromkeys(labels))
+        return step
+
+    def _grid(self, scan: Scan) -> Grid:
+        query = parse_expression(syntax.with_ctes(scan.select, grid_query(scan)))
+        if culprit := next(filter(syntax.is_volatile, _calls(query)), None):
+            raise QueryError(
+                f"cannot choose or weigh readings by {to_sql(culprit)[:60]}: use something that "
+                "repeats its result"
+            )
+        tables = {table.name for table in query.find_all(exp.Table)}
+        if tables & self._decrypted_series:
+            raise QueryError(
+                "choosing or weighing readings by a subquery of a secret series would show the "
+                "cloud its pattern: JOIN the series itself USING (ts), or join it with totals"
+            )
+        for step in self.steps:
+            if not step.is_decrypted and tables.intersection(step.views):
+                step.run(self._analyst, dry=False)
+        return build_grid(self._workspace, scan, self._cohorts)
+
+    def _cohorts(self, with_meters: bool) -> list[Cohort]:
+        if with_meters:
+            return self._analyst.cloud.catalogue(with_meters=True).cohorts
+        return self._catalogue.cohorts
+
+    def _add_sums(self, step: SumsStep) -> None:
+        self._run(step)
+        step.rewrite()
+
+    def _run(self, step: Step) -> None:
+        self.steps.append(step)
+        step.run(self._analyst, dry=self._dry)
+
+    def _freeze_subqueries(self, node: exp.Expr) -> None:
+        """They are read for the plan and again for the result, and must agree even on ties."""
+        for child in [] if self._dry else list(node.iter_expressions()):
+            if self._flow.passes_rows(child):
+                self._freeze_subqueries(child.this)
+            elif isinstance(child, exp.Select | exp.SetOperation):
+                if table := self._frozen(child, to_sql(child)):
+                    child.replace(parse_expression(f"SELECT * FROM {table}"))
+            elif isinstance(child, exp.Table) and not table_name(child) and syntax.cte_of(child):
+                if table := self._frozen(child, f"SELECT * FROM {to_sql(child.this)}"):
+                    point_at(child, table)
+            elif not isinstance(child, exp.With):
+                self._freeze_subqueries(child)
+
+    def _frozen(self, place: exp.Expr, sql: str) -> str | None:
+        query = syntax.with_ctes(place.parent or place, sql)
+        try:
+            table = self._workspace.table(query)
+        except (duckdb.BinderException, duckdb.CatalogException):  # it depends on an outer query
+            return None
+        if any(
+            t.name in self._decrypted_series for t in parse_expression(query).find_all(exp.Table)
+        ):
+            self._decrypted_series.add(table)
+        return table
+
+
+def _calls(query: exp.Expr) -> Iterator[exp.Expr]:
+    return query.find_all(exp.Func, exp.TableSample)

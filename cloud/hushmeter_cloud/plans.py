@@ -1,0 +1,66 @@
+"""Refuses what can be refused about a plan before its answer starts."""
+
+import numpy as np
+
+from hushmeter_cloud.policy import Policy
+from hushmeter_cloud.series import list_series
+from hushmeter_cloud.store import Store
+from hushmeter_core.errors import QueryError
+from hushmeter_core.plan import MAX_SUMS, PARTNER, SERIES, Plan, Selection, Term, Weighting
+from hushmeter_core.runs import read_segments
+
+
+def check_plan(store: Store, policy: Policy, plan: Plan) -> None:
+    policy.check(plan)
+    if plan.groups * len(plan.terms) > MAX_SUMS:
+        raise QueryError(f"the query needs over {MAX_SUMS:,} sums: use fewer groups")
+    if not set(plan.series) <= {series.name for series in list_series(store) if series.secret}:
+        raise QueryError("a plan's `series` must be secret ones: `hushmeter series list` has them")
+    _check_terms(store, plan)
+    unpaired = [selection.cohort for selection in plan.selections if selection.partner is None]
+    if len(set(unpaired)) != len(unpaired):
+        raise QueryError("a plan selects a cohort twice: merge the selections")
+    for selection in plan.selections:
+        _check_selection(plan, selection)
+    if plan.weighting:
+        _check_weighting(plan, plan.weighting, store.deployment.public.width)
+
+
+def _check_terms(store: Store, plan: Plan) -> None:
+    if plan.source == "series":
+        if (len(plan.series), plan.terms) != (1, [Term((SERIES,))]):
+            raise QueryError("a plan over a series has that series, and one term that sums it")
+        return
+    declared = {channel.id for channel in store.channels()}
+    if all(selection.partner for selection in plan.selections):
+        declared |= {PARTNER + channel for channel in declared}
+    series = set(range(SERIES, SERIES + len(plan.series)))
+    for term in plan.terms:
+        if not set(term.factors) - series <= set(term.over) <= declared:
+            raise QueryError("a term's `over` must hold its factors, and only declared channels")
+    if plan.source == "totals" and (
+        series or any(len(term.over) > 1 or len(term.factors) > 1 for term in plan.terms)
+    ):
+        raise QueryError("totals are summed by whole cohorts, one channel a term: ask for each")
+
+
+def _check_selection(plan: Plan, selection: Selection) -> None:
+    if plan.source != "readings" and selection.by_meter is not None:
+        raise QueryError("totals are summed by whole cohorts: choose meters only in readings")
+    if plan.source == "series" and [selection.cohort] != plan.series:
+        raise QueryError("a plan over a series selects it by its name, in place of a cohort")
+    if selection.partner and (
+        selection.by_meter is None or selection.by_meter.keys() != selection.partner.meters.keys()
+    ):
+        raise QueryError("a selection with a partner needs segments and a partner for each meter")
+    for segments in (selection.segments, *(selection.by_meter or {}).values()):
+        read_segments(segments, plan.groups)
+
+
+def _check_weighting(plan: Plan, weighting: Weighting, width: int) -> None:
+    if (
+        [len(term.factors) for term in plan.terms] != [1]
+        or (len(weighting.into), len(weighting.weights)) != (4 * plan.groups, width * plan.groups)
+        or np.any(np.frombuffer(weighting.into, "<u4") >= weighting.outputs)
+    ):
+        raise QueryError("a weighted plan has one linear term, and a weight and output per group")
