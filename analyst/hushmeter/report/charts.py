@@ -44,7 +44,6 @@ class Drawing:
 
     def band(self, style: str, spans: Sequence[Span]) -> None:
         lows = {x: low for x, low, _ in spans}
-        self.cut_off |= any(low < self.y.low for low in lows.values())
         runs = stretches([(x, high) for x, _, high in spans], even=True)
         outlines = ([*run, *((x, lows[x]) for x, _ in reversed(run))] for run in runs)
         self.paths.append((style, "".join(f"{self._path(outline)}Z" for outline in outlines)))
@@ -67,22 +66,16 @@ class HeatMap:
     shades: list[str]
 
 
-def load_curve(figures: Figures, spread: Result | None, *, partial: bool) -> Drawing:
-    """The band of deviations lies around the mean of the readings that it covers."""
-    days = [(t.minute / 60, t.low, t.high) for t in figures.curve]
-    means = [(t.minute / 60, t.mean) for t in figures.curve]
-    rows = sorted(spread or [])
-    readings = [(minute / 60, mean - sd, mean + sd) for minute, _, mean, sd in rows]
-    values = [y for _, *ends in (*days, *readings, *means) for y in ends]
-    if figures.totals[-1] >= 0:
-        values = [max(value, 0) for value in values]
-    drawing = Drawing(clock_axis(), value_axis(values, 6))
-    drawing.band("readings", readings)
-    drawing.band("days", days)
-    if partial:
-        drawing.line("beside", [(minute / 60, mean) for minute, _, mean, _ in rows])
-    drawing.line("mean", means)
-    return drawing
+def load_curve(figures: Figures) -> Drawing:
+    spans = [(t.minute / 60, t.low, t.high) for t in figures.curve]
+    return _curve_in_band([(t.minute / 60, t.mean) for t in figures.curve], spans, "days")
+
+
+def spread_curve(spread: Result) -> Drawing:
+    """It has a mean of its own, since it may cover fewer readings than the load curve."""
+    rows = [(minute / 60, mean, deviation) for minute, _, mean, deviation in sorted(spread)]
+    spans = [(hour, mean - deviation, mean + deviation) for hour, mean, deviation in rows]
+    return _curve_in_band([(hour, mean) for hour, mean, _ in rows], spans, "readings")
 
 
 def cohort_curves(figures: Figures) -> dict[str, Drawing]:
@@ -91,7 +84,7 @@ def cohort_curves(figures: Figures) -> dict[str, Drawing]:
     overall = [(t.minute / 60, t.mean) for t in figures.curve]
     up = value_axis([y for curve in (overall, *curves.values()) for _, y in curve], 4)
     across = Axis(0, 24, [(hour, f"{hour:02}") for hour in range(0, 25, 6)])
-    drawings = {name: Drawing(across, up) for name in sorted(names)}
+    drawings = {name: Drawing(across, up) for name in names}
     for name, drawing in drawings.items():
         drawing.line("beside", overall)
         drawing.line("mean", curves[name])
@@ -126,13 +119,25 @@ def duration_curve(figures: Figures) -> Drawing:
     return drawing
 
 
-def daily_completeness(figures: Figures) -> Drawing:
+def daily_gaps(figures: Figures) -> Drawing:
     first, last = figures.days[0].day, figures.days[-1].day
-    up = Axis(0, 1, [(share / 100, f"{share}%") for share in (0, 50, 100)])
+    missing = [100 * (1 - figures.day_completeness(day)) for day in figures.days]
+    up = value_axis([*missing, 1], 4, zero=True)
+    up = Axis(up.low, up.high, [(share, f"{text}%") for share, text in up.ticks])
     drawing = Drawing(_day_axis(first, last), up)
     edges = [*(_seconds(day.day) for day in figures.days), _seconds(last) + DAY]
-    drawing.steps("missing", [edges[0], edges[-1]], [1])
-    drawing.steps("area", edges, [figures.day_completeness(day) for day in figures.days])
+    drawing.steps("missing", edges, missing)
+    return drawing
+
+
+def _curve_in_band(means: Sequence[Point], spans: Sequence[Span], style: str) -> Drawing:
+    """Load is skewed, so a deviation often reaches below zero, where no reading need lie."""
+    values = [y for _, *ends in (*means, *spans) for y in ends]
+    cut_off = style == "readings" and min(values) < 0 <= min(mean for _, mean in means)
+    shown = [max(value, 0) for value in values] if cut_off else values
+    drawing = Drawing(clock_axis(), value_axis(shown, 6), cut_off=cut_off)
+    drawing.band(style, spans)
+    drawing.line("mean", means)
     return drawing
 
 

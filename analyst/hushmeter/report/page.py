@@ -11,7 +11,6 @@ from hushmeter.export.text import counted
 from hushmeter.report import charts, wording
 from hushmeter.report.figures import Figures, work_out
 from hushmeter.report.survey import Scope, Survey, take_survey
-from hushmeter.result import Withholding
 
 _ENERGY_CHANNELS = {"kwh": "Electricity use", "kwh_export": "Electricity export"}
 
@@ -31,24 +30,21 @@ def build_report(connection: Connection, scope: Scope, title: str | None) -> tup
     }
     if figures:
         context |= _charts(figures, survey)
+        context["period"] = wording.period(figures.start, figures.end)
     return _templates(scope).get_template("page.html").render(context), survey
 
 
 def _charts(figures: Figures, survey: Survey) -> dict[str, Any]:
-    spread = survey.spread
-    covered = sum(row[1] for row in spread or [])
-    partial = 0 < covered != figures.overall.readings
-    withheld: list[Withholding] = spread.withheld if spread is not None else []
+    spread = survey.spread or None
     return {
-        "spread_readings": covered,
-        "spread_is_partial": partial,
-        "spread_by_minute": {row[0]: row for row in spread or []},
-        "spread_withheld": withheld if covered != figures.overall.readings else [],
-        "load_curve": charts.load_curve(figures, spread, partial=partial),
+        "spread_readings": sum(row[1] for row in spread or []),
+        "spread_by_minute": {row[0]: row[2:] for row in spread or []},
+        "load_curve": charts.load_curve(figures),
+        "spread_curve": charts.spread_curve(spread) if spread else None,
         "heat_map": charts.heat_map(figures),
         "cohort_curves": charts.cohort_curves(figures),
         "duration_curve": charts.duration_curve(figures),
-        "daily_completeness": charts.daily_completeness(figures),
+        "daily_gaps": charts.daily_gaps(figures),
     }
 
 

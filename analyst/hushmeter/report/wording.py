@@ -1,7 +1,7 @@
 """How a report writes its numbers and times."""
 
 import math
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 
@@ -17,8 +17,9 @@ def rounded(value: float) -> str:
 
 def percent(share: float) -> str:
     """Only what is whole is called 100%."""
-    text = f"{share:.1%}"
-    return "99.9%" if text == "100.0%" and share < 1 else text
+    if share == 1:
+        return "100%"
+    return ">99.99%" if 0.9999 < share < 1 else f"{share:.2%}"
 
 
 def day(when: date) -> str:
@@ -29,6 +30,13 @@ def moment(when: datetime) -> str:
     """An hour that the clocks repeat is told apart by its zone's name."""
     repeated = when.replace(fold=0).utcoffset() != when.replace(fold=1).utcoffset()
     return f"{day(when)}, {when:%H:%M}" + (f" {when:%Z}" if repeated else "")
+
+
+def period(start: datetime, end: datetime) -> str:
+    """Whole days are named by the first and the last."""
+    if start.time() != time() or end.time() != time():
+        return f"{moment(start)} to {moment(end)}"
+    return " to ".join(dict.fromkeys([day(start), day(end.date() - timedelta(1))]))
 
 
 def clock(minute: int) -> str:
