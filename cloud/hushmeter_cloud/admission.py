@@ -32,26 +32,37 @@ def admit(policy: Policy, source: Source, degree: int, window: Window, channel: 
     """The same for every plan of a degree, so that no two sums differ by a few meters."""
     minimum = 1 if policy.is_open else smallest_cohort(policy.min_cohort, degree)
     folded, stored = window.folded(channel), window.readings(channel)
-    kept = window.kept_at_gateway(channel)
+    kept, kept_corrections = window.kept_at_gateway(channel)
     if policy.is_open and source == "readings":
-        absent = folded.present & ~stored.present
-        return Admission(stored, stored.present, {Reason.ABSENT: absent}, {Reason.ABSENT: kept})
-    members = _joined(folded, minimum)
+        absent = folded.present & (~stored.present | (folded.revision > stored.revision))
+        return Admission(
+            stored,
+            stored.present & ~absent,
+            {Reason.ABSENT: absent},
+            {Reason.ABSENT: kept, Reason.CORRECTED: kept_corrections},
+        )
+    # The folds decide the revisions for both sources, so that they cannot be set off.
+    joined = folded.joined(minimum)
+    members = joined.present
     reported = stored.present | folded.present
     # The gateway folds no fewer than `min_cohort`, whatever the policy.
     thin = reported.sum(axis=0) + kept < max(minimum, policy.min_cohort)
     closed = folded.present.any(axis=0)
     reasons = {Reason.THIN: thin, Reason.LATE: ~thin & closed, Reason.OPEN: ~thin & ~closed}
     admission = Admission(
-        stored if source == "readings" else folded,
+        joined,
         members,
         {reason: reported & ~members & slots for reason, slots in reasons.items()},
         {reason: kept * slots for reason, slots in reasons.items()},
     )
     if source == "readings":
-        incomplete = (members & ~stored.same_label(folded)).any(axis=0)
+        admission.sheet = stored.like(joined)
+        incomplete = (members & ~admission.sheet.present).any(axis=0)
         admission.cells = members & ~incomplete
         admission.withheld[Reason.ABSENT] = members & incomplete
+    newest = np.maximum(stored.revision, folded.revision)
+    admission.withheld[Reason.CORRECTED] = admission.cells & (newest > joined.revision)
+    admission.kept_at_gateway[Reason.CORRECTED] = kept_corrections * admission.cells.any(axis=0)
     return admission
 
 
@@ -65,17 +76,3 @@ def rows_with_all(policy: Policy, channels: list[Flags]) -> tuple[Flags, Flags]:
         return common, np.zeros_like(common)
     uneven = (np.logical_or.reduce(channels) != common).any(axis=0)
     return common & ~uneven, common & uneven
-
-
-def _joined(folded: Folded, minimum: int) -> Flags:
-    """A slot's folds join in order, each time that those in waiting cover `minimum` meters."""
-    waiting = np.zeros(folded.present.shape[1], np.int64)
-    last_joined = np.full(len(waiting), -1)
-    for number, (fold, columns) in enumerate(zip(folded.folds, folded.columns, strict=True)):
-        sizes = fold.sizes()
-        waiting[columns] += sizes[sizes > 0]
-        joining = columns[waiting[columns] >= minimum]
-        last_joined[joining] = number
-        waiting[joining] = 0
-    joined: Flags = folded.present & (folded.fold <= last_joined)
-    return joined

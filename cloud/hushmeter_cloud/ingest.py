@@ -4,17 +4,24 @@ import json
 import logging
 import time
 from collections import Counter
+from functools import cache, partial
 
+from hushmeter_cloud.fold_intake import FoldIntake
 from hushmeter_cloud.store import Store
 from hushmeter_core.blocks import HOLDING_COLUMNS, HOLDING_FIELDS, Block, Holding, judge
 from hushmeter_core.channels import is_declared
 from hushmeter_core.errors import FormatError
-from hushmeter_core.folds import FOLD_COLUMNS, Fold
+from hushmeter_core.folds import Fold
 from hushmeter_core.handoff import Batch, BatchReceipt, Refusal, RosterEntry, Tally
 from hushmeter_core.pages import first_slot, slots_before
 from hushmeter_core.records import DamagedError, pack_record
 
 log = logging.getLogger(__name__)
+
+_BESIDE = f"""SELECT id, {HOLDING_COLUMNS}, a, beta FROM blocks LEFT JOIN betas USING (id)
+              WHERE meter = ? AND channel = ? AND page = ? AND revision = ?"""
+_WRITE = f"""INSERT OR REPLACE INTO blocks (id, {HOLDING_COLUMNS}, a)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"""
 
 
 def ingest(store: Store, batch: Batch) -> BatchReceipt:
@@ -34,7 +41,7 @@ def ingest(store: Store, batch: Batch) -> BatchReceipt:
             intake.add_fold(fold)
         for tally in batch.tallies:
             intake.add_tally(tally)
-        return intake.receipt()
+        return intake.finish()
 
 
 class _Intake:
@@ -42,8 +49,10 @@ class _Intake:
         self._store = store
         self._db = store.db
         self._public = store.deployment.public
-        self._channels = store.channels()
-        self._owners: dict[str, dict[bytes, str]] = {}
+        self._is_declared = cache(partial(is_declared, declared=store.channels()))
+        self._seed = cache(self._find_seed)  # the roster comes first, and then stands still
+        self._folds = FoldIntake(store)
+        self._pages: set[tuple[str, int]] = set()
         self._stored = self._repeated = 0
         self._refused: Counter[str] = Counter()
         self._details: dict[str, str] = {}
@@ -80,64 +89,38 @@ class _Intake:
             )
 
     def add_block(self, block: Block) -> None:
-        seed = self._db.execute(
-            "SELECT retired_at FROM seeds WHERE id = ? AND meter = ? AND cohort = ?",
-            (block.seed, block.meter, block.cohort),
-        ).fetchone()
+        seed = self._seed(block.seed, block.meter, block.cohort)
         if seed is None or not self._is_valid(block):
             self._refuse_slots("invalid content" if seed else "unknown seed", block, block.present)
             return
         stored = self._stored_beside(block)
         verdict = judge(block, stored.values())
         too_late = 0 if seed[0] is None else verdict.fresh & ~slots_before(block.page, seed[0])
-        self._refuse_slots("label used twice", block, verdict.conflicting)
-        self._refuse_slots("slot already stored", block, verdict.covered)
-        self._refuse_slots("retired seed", block, too_late)
-        repeated = block.present & ~(verdict.fresh | verdict.conflicting | verdict.covered)
-        self._repeated += repeated.bit_count()
-        if fresh := verdict.fresh & ~too_late:
+        fresh = verdict.fresh & ~too_late
+        if fresh != block.present:
+            self._refuse_slots("label used twice", block, verdict.conflicting)
+            self._refuse_slots("slot already stored", block, verdict.covered)
+            self._refuse_slots("retired seed", block, too_late)
+            repeated = block.present & ~(verdict.fresh | verdict.conflicting | verdict.covered)
+            self._repeated += repeated.bit_count()
+        if fresh:
             self._stored += fresh.bit_count()
             self._write(block.only(fresh), stored)
 
     def add_fold(self, fold: Fold) -> None:
-        count, detail = fold.present.bit_count(), f"cohort {fold.cohort}"
-        if not self._is_valid(fold):
-            self._refuse("invalid content", count, detail)
-            return
-        members = self._members(fold)
-        if members is None:
-            self._refuse("fold with an unknown or doubled member", count, detail)
-            return
-        row = fold.to_row(self._store.key_id)
-        mends = None
-        for stored in self._db.execute(
-            f"""SELECT id, {FOLD_COLUMNS} FROM folds
-                WHERE cohort = ? AND channel = ? AND page = ? AND present & ? != 0 ORDER BY id""",
-            row[:4],
-        ).fetchall():
-            if stored[1:] == row:
-                return
-            try:
-                earlier = self._members(Fold.from_row(self._store.key_id, stored[1:])) or {}
-            except DamagedError:
-                if mends is None and stored[4] == fold.present and len(stored[5]) == len(row[4]):
-                    mends = stored[0]
-                continue
-            if any(slots & earlier.get(meter, 0) for meter, slots in members.items()):
-                self._refuse("meter folded twice", count, detail)
-                return
-        self._db.execute(
-            f"INSERT OR REPLACE INTO folds (id, {FOLD_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)",
-            (mends, *row),
-        )
-        self._db.execute("INSERT OR IGNORE INTO pages VALUES (?, ?)", (fold.cohort, fold.page))
+        if cause := self._folds.add(fold) if self._is_valid(fold) else "invalid content":
+            self._refuse(cause, fold.present.bit_count(), f"cohort {fold.cohort}")
+        else:
+            self._pages.add((fold.cohort, fold.page))
 
     def add_tally(self, tally: Tally) -> None:
-        row = (tally.cohort, tally.channel, tally.page, json.dumps(tally.counts))
-        self._db.execute("INSERT OR REPLACE INTO tallies VALUES (?, ?, ?, ?)", row)
-        self._db.execute("INSERT OR IGNORE INTO pages VALUES (?, ?)", (tally.cohort, tally.page))
+        counts = (json.dumps(tally.counts), json.dumps(tally.corrections))
+        row = (tally.cohort, tally.channel, tally.page, *counts)
+        self._db.execute("INSERT OR REPLACE INTO tallies VALUES (?, ?, ?, ?, ?)", row)
+        self._pages.add((tally.cohort, tally.page))
 
-    def receipt(self) -> BatchReceipt:
+    def finish(self) -> BatchReceipt:
+        self._db.executemany("INSERT OR IGNORE INTO pages VALUES (?, ?)", self._pages)
         refusals = [Refusal(cause, n, self._details[cause]) for cause, n in self._refused.items()]
         for refusal in refusals:
             log.error("refused %d: %s (%s)", refusal.count, refusal.cause, refusal.detail)
@@ -154,16 +137,18 @@ class _Intake:
             item.check(self._public)
         except FormatError:
             return False
-        return is_declared(item.channel, self._channels)
+        return self._is_declared(item.channel)
+
+    def _find_seed(self, seed: bytes, meter: str, cohort: str) -> tuple[int | None] | None:
+        query = "SELECT retired_at FROM seeds WHERE id = ? AND meter = ? AND cohort = ?"
+        found: tuple[int | None] | None = self._db.execute(query, (seed, meter, cohort)).fetchone()
+        return found
 
     def _stored_beside(self, block: Block) -> dict[int, Holding]:
-        """What is stored for the block's meter, channel and page, less damage that it mends."""
+        """What is stored for the block's meter, channel, page and revision, less what it mends."""
         stored: dict[int, Holding] = {}
-        for row in self._db.execute(
-            f"""SELECT id, {HOLDING_COLUMNS}, a, beta FROM blocks LEFT JOIN betas USING (id)
-                WHERE meter = ? AND channel = ? AND page = ?""",
-            (block.meter, block.channel, block.page),
-        ).fetchall():
+        place = (block.meter, block.channel, block.page, block.revision)
+        for row in self._db.execute(_BESIDE, place).fetchall():
             try:
                 stored[row[0]] = Block.from_row(self._store.key_id, row[1:])
             except DamagedError:
@@ -183,26 +168,10 @@ class _Intake:
                 block_id, block = key, item.joined(block)
                 break
         *row, beta = block.to_row(self._store.key_id)
-        block_id = self._db.execute(
-            f"""INSERT OR REPLACE INTO blocks (id, {HOLDING_COLUMNS}, a)
-                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-            (block_id, *row),
-        ).lastrowid
+        block_id = self._db.execute(_WRITE, (block_id, *row)).lastrowid
         if beta is not None:
             self._db.execute("INSERT OR REPLACE INTO betas VALUES (?, ?)", (block_id, beta))
-        self._db.execute("INSERT OR IGNORE INTO pages VALUES (?, ?)", (block.cohort, block.page))
-
-    def _members(self, fold: Fold) -> dict[str, int] | None:
-        """Each member's slots, or None if a seed is not the cohort's or a meter counts twice."""
-        if fold.cohort not in self._owners:
-            self._owners[fold.cohort] = self._store.seed_owners(fold.cohort)
-        members: dict[str, int] = {}
-        for seed, _, slots in fold.member_table().tolist():
-            meter = self._owners[fold.cohort].get(seed.to_bytes(8, "little"))
-            if meter is None or members.get(meter, 0) & slots:
-                return None
-            members[meter] = members.get(meter, 0) | slots
-        return members
+        self._pages.add((block.cohort, block.page))
 
     def _refuse_slots(self, cause: str, block: Block, slots: int) -> None:
         if slots:

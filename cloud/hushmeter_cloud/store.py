@@ -13,6 +13,7 @@ from hushmeter_core.channels import Channel, undeclared
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import FormatError
 from hushmeter_core.folds import FOLD_COLUMNS, Fold
+from hushmeter_core.handoff import Tally
 from hushmeter_core.pages import PAGE_SLOTS
 from hushmeter_core.plan import Cohort, SeedEntry
 from hushmeter_core.records import DamagedError, unpack_record
@@ -48,7 +49,7 @@ STORE_FORMAT = StoreFormat(
     CREATE INDEX folds_by_cohort ON folds (cohort, channel, page);
     CREATE TABLE tallies (
         cohort TEXT NOT NULL, channel INTEGER NOT NULL, page INTEGER NOT NULL, counts TEXT NOT NULL,
-        PRIMARY KEY (cohort, channel, page)) WITHOUT ROWID;
+        corrections TEXT NOT NULL, PRIMARY KEY (cohort, channel, page)) WITHOUT ROWID;
     CREATE TABLE refusals (
         cause TEXT PRIMARY KEY, count INTEGER NOT NULL, latest INTEGER NOT NULL,
         detail TEXT NOT NULL);
@@ -140,6 +141,7 @@ class Store:
     def blocks(
         self, cohort: str, channel: int, pages: range, meters: set[str], *, with_beta: bool
     ) -> Iterator[Block]:
+        """Every revision, in no order."""
         beta = "beta" if with_beta else "CASE WHEN betas.id IS NOT NULL THEN x'' END"
         for row in self.db.execute(
             f"""SELECT {HOLDING_COLUMNS}, a, {beta} FROM blocks LEFT JOIN betas USING (id)
@@ -164,13 +166,13 @@ class Store:
             except DamagedError:
                 raise self._damaged(f"fold of cohort {cohort}", row[2]) from None
 
-    def tallies(self, cohort: str, channel: int, pages: range) -> dict[int, list[int]]:
+    def tallies(self, cohort: str, channel: int, pages: range) -> list[Tally]:
         rows = self.db.execute(
-            """SELECT page, counts FROM tallies
+            """SELECT page, counts, corrections FROM tallies
                WHERE cohort = ? AND channel = ? AND page >= ? AND page < ?""",
             (cohort, channel, pages.start, pages.stop),
         )
-        return {page: json.loads(counts) for page, counts in rows}
+        return [Tally(cohort, channel, page, *map(json.loads, counts)) for page, *counts in rows]
 
     def _damaged(self, what: str, page: int) -> FormatError:
         when = self.deployment.time_of(page * PAGE_SLOTS)

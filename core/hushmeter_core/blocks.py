@@ -2,8 +2,7 @@
 
 import struct
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import msgspec
 from msgspec import Meta
@@ -24,6 +23,9 @@ U32 = Annotated[int, Meta(ge=0, le=0xFFFFFFFF)]
 Page = Annotated[int, Meta(ge=0, lt=PAGE_LIMIT)]
 Slots = Annotated[int, Meta(gt=0, le=WHOLE_PAGE)]
 
+_NUMBERS = struct.Struct("<HIHQ")
+_LEAN, _FULL = b"\0", b"\1"
+
 
 class Holding(msgspec.Struct, frozen=True):
     """Which labels a block holds: who reported when, with no ciphertext."""
@@ -38,10 +40,14 @@ class Holding(msgspec.Struct, frozen=True):
 
     def identity(self) -> bytes:
         try:
-            numbers = struct.pack("<HIHQ", self.channel, self.page, self.revision, self.present)
+            numbers = _NUMBERS.pack(self.channel, self.page, self.revision, self.present)
             return numbers + self.seed + f"{self.meter}\0{self.cohort}".encode()
         except (struct.error, TypeError):
             raise DamagedError("a stored record's label is damaged") from None
+
+    def only(self, slots: int) -> Self:
+        """The part of this that lies in `slots`, which must meet it."""
+        return replace(self, present=self.present & slots)
 
 
 # The columns under which a store keeps a holding, in the order of its fields.
@@ -59,15 +65,18 @@ class Block(Holding, frozen=True):
         check_ciphertexts(public, self.present, self.a, self.beta)
 
     def only(self, slots: int) -> "Block":
-        """The part of this block that lies in `slots`, which must meet it."""
         if not self.present & ~slots:
             return self
         return self._holding({at: pair for at, pair in self._pairs().items() if slots >> at & 1})
 
     def can_join(self, other: "Block") -> bool:
         """Whether another block of this meter and page differs from this one only in its slots."""
-        mine = (self.seed, self.channel, self.revision, self.cohort, bool(self.beta))
-        return mine == (other.seed, other.channel, other.revision, other.cohort, bool(other.beta))
+        return (
+            self.channel == other.channel
+            and (self.seed, self.revision, self.cohort)
+            == (other.seed, other.revision, other.cohort)
+            and bool(self.beta) == bool(other.beta)
+        )
 
     def joined(self, other: "Block") -> "Block":
         """This block and a joinable one whose slots it lacks."""
@@ -84,12 +93,12 @@ class Block(Holding, frozen=True):
         mine, theirs = self._pairs(), other._pairs()
         return sum(1 << at for at in offsets(shared) if mine[at] != theirs[at])
 
-    def to_row(self, key_id: bytes) -> tuple[object, ...]:
+    def to_row(self, key_id: bytes) -> tuple[Any, ...]:
         """The holding's columns, then a and beta as records, apart so that a sum reads no beta."""
         identity = self.identity()
         return (
             *msgspec.structs.astuple(self)[:HOLDING_FIELDS],
-            pack_record(key_id, identity + bytes([bool(self.beta)]), self.a),
+            pack_record(key_id, identity + (_FULL if self.beta else _LEAN), self.a),
             pack_record(key_id, identity, self.beta) if self.beta else None,
         )
 
@@ -98,7 +107,7 @@ class Block(Holding, frozen=True):
         """Undo `to_row`. A reader that needs no beta passes b"" in place of a stored one."""
         holding, (a, beta) = row[:HOLDING_FIELDS], row[HOLDING_FIELDS:]
         identity = Holding(*holding).identity()
-        a = unpack_record(key_id, identity + bytes([beta is not None]), a)
+        a = unpack_record(key_id, identity + (_LEAN if beta is None else _FULL), a)
         fields: tuple[Any, ...] = (
             *holding,
             a,
@@ -131,27 +140,26 @@ def check_ciphertexts(public: PublicKey, present: int, a: bytes, beta: bytes) ->
         public.unpack(beta[start : start + public.width])
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(msgspec.Struct, frozen=True):
     """What an offered block's slots are to a store. The rest are repeats, which change nothing."""
 
     fresh: int
     conflicting: int  # the label is known, with another ciphertext
-    covered: int  # another record counts for this meter, channel and slot
+    covered: int  # another record stands for this meter, channel, slot and revision
 
 
 def judge(offered: Block, stored: Iterable[Holding]) -> Verdict:
-    """Compare a block with all that is stored for its meter, channel and page.
+    """Compare a block with all that is stored for its meter and page.
 
+    Revisions stand side by side, so a correction is fresh, and what it corrects still repeats.
     A stored item that is only a holding has lost its ciphertexts, so it can only cover.
     """
     held = conflicting = covered = 0
     for item in stored:
+        if item.channel != offered.channel or item.revision != offered.revision:
+            continue
         held |= item.present
-        if isinstance(item, Block) and (item.seed, item.revision) == (
-            offered.seed,
-            offered.revision,
-        ):
+        if isinstance(item, Block) and item.seed == offered.seed:
             conflicting |= item.differing(offered)
         else:
             covered |= item.present & offered.present

@@ -1,24 +1,36 @@
 """Folds: a cohort's ciphertexts, each under its own key, as one under their aggregate key."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+import gmpy2
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from hushmeter_core import words
-from hushmeter_core.blocks import U16, U32, Block, Name, Page, Slots, check_ciphertexts
+from hushmeter_core.blocks import U16, U32, Block, Holding, Name, Page, Slots, check_ciphertexts
 from hushmeter_core.errors import FormatError
 from hushmeter_core.joye_libert import PublicKey
-from hushmeter_core.pages import PAGE_SLOTS, offsets, to_flags
+from hushmeter_core.pages import PAGE_SLOTS, offsets, to_flags, union
 from hushmeter_core.records import DamagedError, pack_record, unpack_record
 
 MEMBER = np.dtype([("seed", "<u8"), ("revision", "<u2"), ("present", "<u8")])
+FOLD_COLUMNS = "cohort, channel, page, present, record"
+
+Member = tuple[bytes, int, int]  # seed, revision, slots
+
+_MEMBER = struct.Struct("<8sHQ")
 
 
 class Fold(msgspec.Struct, frozen=True):
-    """One fold for each present slot of a page: the sum of a, the product of beta, who reported."""
+    """One fold for each present slot of a page: the sum of a, the product of beta, who reported.
+
+    A fold of corrections has the ciphertexts of `replaced` taken out, so that a slot's folds add
+    up to its newest labels. Those of `owed` are still to be taken out, by the cloud: the gateway
+    no longer has them.
+    """
 
     cohort: Name
     channel: U16
@@ -28,6 +40,8 @@ class Fold(msgspec.Struct, frozen=True):
     members: bytes
     a: bytes
     beta: bytes = b""
+    replaced: bytes = b""
+    owed: bytes = b""
 
     def member_table(self) -> NDArray[np.void]:
         return np.frombuffer(self.members, MEMBER)
@@ -39,8 +53,9 @@ class Fold(msgspec.Struct, frozen=True):
     def check(self, public: PublicKey) -> None:
         check_ciphertexts(public, self.present, self.a, self.beta)
         if (
-            len(self.members) % MEMBER.itemsize
+            any(len(table) % MEMBER.itemsize for table in (self.members, self.replaced, self.owed))
             or int(np.bitwise_or.reduce(self.member_table()["present"])) != self.present
+            or any(slots & ~self.present for *_, slots in read_members(self.replaced + self.owed))
         ):
             raise FormatError("a fold's members do not match its slots")
 
@@ -53,9 +68,6 @@ class Fold(msgspec.Struct, frozen=True):
         return msgspec.msgpack.decode(unpack_record(key_id, _identity(*row[:4]), row[4]), type=cls)
 
 
-FOLD_COLUMNS = "cohort, channel, page, present, record"
-
-
 def _identity(cohort: str, channel: int, page: int, present: int) -> bytes:
     try:
         return struct.pack("<HIQ", channel, page, present) + cohort.encode()
@@ -63,42 +75,108 @@ def _identity(cohort: str, channel: int, page: int, present: int) -> bytes:
         raise DamagedError("a stored fold's label is damaged") from None
 
 
-def fold_blocks(public: PublicKey, blocks: Sequence[Block], roster_version: int) -> list[Fold]:
-    """Fold blocks of one cohort, channel and page. Slots with a lean member fold apart."""
-    present = lean = 0
-    for block in blocks:
-        present |= block.present
-        lean |= 0 if block.beta else block.present
-    return [
-        _fold(public, [b.only(slots) for b in blocks if b.present & slots], slots, roster_version)
-        for slots in (present & ~lean, lean)
-        if slots
-    ]
+def read_members(table: bytes) -> list[Member]:
+    return list(_MEMBER.iter_unpack(table))
 
 
-def _fold(public: PublicKey, blocks: Sequence[Block], slots: int, roster_version: int) -> Fold:
-    members = np.array(
-        [(int.from_bytes(b.seed, "little"), b.revision, b.present) for b in blocks], MEMBER
+def fold_blocks(
+    public: PublicKey,
+    blocks: Sequence[Block],
+    roster_version: int,
+    replacing: Sequence[Holding] = (),
+) -> list[Fold]:
+    """Fold blocks of one cohort, channel and page. Slots with a lean member fold apart.
+
+    `replacing` has what they correct. An item of it that has lost its ciphertexts is owed.
+    """
+    present = union(block.present for block in blocks)
+    lean = union(block.present for block in blocks if not block.beta)
+    old = [item for item in replacing if isinstance(item, Block)]
+    lost = _labels(item for item in replacing if not isinstance(item, Block))
+    folds = []
+    for slots in filter(None, (present & ~lean, lean)):
+        members = _within(blocks, slots)
+        first = members[0]
+        fold = Fold(
+            first.cohort,
+            first.channel,
+            first.page,
+            slots,
+            roster_version,
+            _table(_labels(members), slots),
+            *_combine(public, slots, members),
+            owed=_table(lost, slots),
+        )
+        folds += _take_out(public, fold, old)
+    return folds
+
+
+def settle(public: PublicKey, fold: Fold, owed: Sequence[Block]) -> list[Fold]:
+    """The same fold with nothing owed, given the ciphertexts that it names."""
+    return _take_out(public, replace(fold, owed=b""), owed)
+
+
+def _take_out(public: PublicKey, fold: Fold, blocks: Sequence[Block]) -> list[Fold]:
+    if not blocks:
+        return [fold]
+    lean = union(block.present for block in blocks if not block.beta) if fold.beta else 0
+    parts = []
+    for slots in filter(None, (fold.present & ~lean, fold.present & lean)):
+        own = Block(
+            "", fold.cohort, fold.channel, fold.page, b"", 0, fold.present, fold.a, fold.beta
+        )
+        old = _within(blocks, slots)
+        a, beta = _combine(public, slots, [own.only(slots), *(_negated(public, b) for b in old)])
+        part = replace(
+            fold,
+            present=slots,
+            a=a,
+            beta=beta,
+            members=_table(read_members(fold.members), slots),
+            replaced=_table(read_members(fold.replaced) + _labels(old), slots),
+            owed=_table(read_members(fold.owed), slots),
+        )
+        parts.append(part)
+    return parts
+
+
+def _within(blocks: Sequence[Block], slots: int) -> list[Block]:
+    return [block.only(slots) for block in blocks if block.present & slots]
+
+
+def _labels(items: Iterable[Holding]) -> list[Member]:
+    return [(item.seed, item.revision, item.present) for item in items]
+
+
+def _table(members: Sequence[Member], slots: int) -> bytes:
+    pack = _MEMBER.pack
+    return b"".join([pack(seed, rev, own & slots) for seed, rev, own in members if own & slots])
+
+
+def _negated(public: PublicKey, block: Block) -> Block:
+    a = words.from_bytes(block.a)
+    inverses = (
+        gmpy2.invert(public.unpack(block.beta[start : start + public.width]), public.n)
+        for start in range(0, len(block.beta), public.width)
     )
-    positions = np.nonzero(to_flags(members["present"]))[1]
-    a = words.from_bytes(b"".join(block.a for block in blocks))
-    sums = words.group_totals(a, positions, PAGE_SLOTS)[list(offsets(slots))]
-    beta = b""
-    if all(block.beta for block in blocks):
-        betas, width = b"".join(block.beta for block in blocks), public.width
-        products = dict.fromkeys(offsets(slots), 1)
-        for index, at in enumerate(positions.tolist()):
-            factor = public.unpack(betas[index * width : (index + 1) * width])
-            products[at] = products[at] * factor % public.n
-        beta = b"".join(public.pack(product) for product in products.values())
-    first = blocks[0]
-    return Fold(
-        first.cohort,
-        first.channel,
-        first.page,
-        slots,
-        roster_version,
-        members.tobytes(),
-        words.to_bytes(sums),
-        beta,
+    return replace(
+        block,
+        a=words.to_bytes(words.subtract(np.zeros_like(a), a)),
+        beta=b"".join(map(public.pack, inverses)),
     )
+
+
+def _combine(public: PublicKey, slots: int, blocks: Sequence[Block]) -> tuple[bytes, bytes]:
+    """For each slot, the sum of a and, unless a block is lean, the product of beta."""
+    flags = to_flags([slots, *(block.present for block in blocks)])
+    positions = np.nonzero(flags[1:])[1]
+    a = words.from_bytes(b"".join([block.a for block in blocks]))
+    sums = words.to_bytes(words.group_totals(a, positions, PAGE_SLOTS)[flags[0]])
+    if not all(block.beta for block in blocks):
+        return sums, b""
+    betas, width = b"".join(block.beta for block in blocks), public.width
+    products = dict.fromkeys(offsets(slots), 1)
+    for index, at in enumerate(positions.tolist()):
+        factor = public.unpack(betas[index * width : (index + 1) * width])
+        products[at] = products[at] * factor % public.n
+    return sums, b"".join(public.pack(product) for product in products.values())

@@ -9,6 +9,8 @@ from hushmeter_core.channels import Channel
 from hushmeter_core.folds import Fold
 from hushmeter_core.pages import PAGE_SLOTS
 
+Counts = Annotated[list[U32], msgspec.Meta(min_length=PAGE_SLOTS, max_length=PAGE_SLOTS)]
+
 
 class RosterEntry(msgspec.Struct, frozen=True):
     """A sealed seed in its cohort's roster. A retired seed takes no slot from `retired_at` on."""
@@ -27,7 +29,8 @@ class Tally(msgspec.Struct, frozen=True):
     cohort: Name
     channel: U16
     page: Page
-    counts: Annotated[list[U32], msgspec.Meta(min_length=PAGE_SLOTS, max_length=PAGE_SLOTS)]
+    counts: Counts
+    corrections: Counts  # of folded readings; they are not in `counts`
 
 
 class Batch(msgspec.Struct):

@@ -3,7 +3,9 @@
 48 makes a page a UTC day of half-hours, and divides the day for every shorter common interval.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import or_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +22,10 @@ def offsets(slots: int) -> Iterator[int]:
         lowest = slots & -slots
         yield lowest.bit_length() - 1
         slots ^= lowest
+
+
+def union(sets: Iterable[int]) -> int:
+    return reduce(or_, sets, 0)
 
 
 def first_slot(page: int, slots: int) -> int:

@@ -2,52 +2,51 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache
 
 from hushmeter_core.blocks import Block
 from hushmeter_core.channels import factors, smallest_cohort
 from hushmeter_core.errors import InputError
 from hushmeter_core.folds import FOLD_COLUMNS, fold_blocks
-from hushmeter_core.pages import WHOLE_PAGE, from_flags, offsets, slots_before, to_flags
+from hushmeter_core.pages import WHOLE_PAGE, offsets, slots_before
+from hushmeter_gateway.batches import take_batches
 from hushmeter_gateway.registry import Registry
-from hushmeter_gateway.shelf import set_aside, shelved
+from hushmeter_gateway.shelf import Shelf, Shelved, set_aside
 from hushmeter_gateway.store import Store
 
 DEFAULT_GRACE = 15 * 60  # seconds; three times a meter's longest wait between reconnections
 
 
-def close_slots(store: Store, cohort: str, page: int, slots: int) -> None:
-    """Close slots, and fold what waits in them where it covers enough meters.
+def close_slots(store: Store, shelf: Shelf, slots_by_page: Mapping[tuple[str, int], int]) -> None:
+    """Close slots of cohorts' pages, and fold what waits in them where it covers enough meters.
 
-    What is left waits on: late readings join once they make up a batch of their own.
+    What is left waits on. The shelf's additions are included, and written.
     """
-    store.db.execute(
+    public, min_cohort = store.deployment.public, store.settings().min_cohort
+    roster_version = cache(Registry(store).roster_version)
+    folds = []
+    for (cohort, page), slots in slots_by_page.items():
+        channels: dict[int, list[Shelved]] = defaultdict(list)
+        for entry in shelf.cohort_page(cohort, page):
+            if entry.unfolded & slots and not isinstance(entry.item, Block):
+                set_aside(store, entry)
+            channels[entry.item.channel].append(entry)
+        for channel, entries in sorted(channels.items()):
+            minimum = smallest_cohort(min_cohort, len(factors(channel)))
+            for batch in take_batches(entries, slots, minimum):
+                folds += fold_blocks(public, batch.blocks, roster_version(cohort), batch.replacing)
+    shelf.write()
+    now = int(time.time())
+    store.db.executemany(
+        f"INSERT INTO folds ({FOLD_COLUMNS}, touched) VALUES (?, ?, ?, ?, ?, ?)",
+        [(*fold.to_row(store.key_id), now) for fold in folds],
+    )
+    store.db.executemany(
         """UPDATE pages SET closed = closed | ?1, waiting = waiting & ~?1, untallied = untallied + 1
            WHERE cohort = ?2 AND page = ?3""",
-        (slots, cohort, page),
+        [(slots, *place) for place, slots in slots_by_page.items()],
     )
-    unfolded: dict[int, dict[int | None, Block]] = defaultdict(dict)
-    where = "cohort = ? AND page = ? AND unfolded & ? != 0"
-    for entry in list(shelved(store, where, (cohort, page, slots))):
-        if isinstance(entry.item, Block):
-            unfolded[entry.item.channel][entry.id] = entry.item.only(entry.unfolded & slots)
-        else:
-            set_aside(store, entry)
-    min_cohort, roster_version = store.settings().min_cohort, Registry(store).roster_version(cohort)
-    for channel, blocks in sorted(unfolded.items()):
-        sizes = to_flags([block.present for block in blocks.values()]).sum(axis=0)
-        enough = from_flags(sizes >= smallest_cohort(min_cohort, len(factors(channel))))
-        members = {
-            key: block.only(enough) for key, block in blocks.items() if block.present & enough
-        }
-        folds = fold_blocks(store.deployment.public, list(members.values()), roster_version)
-        store.db.executemany(
-            f"INSERT INTO folds ({FOLD_COLUMNS}, touched) VALUES (?, ?, ?, ?, ?, ?)",
-            [(*fold.to_row(store.key_id), int(time.time())) for fold in folds],
-        )
-        store.db.executemany(
-            "UPDATE blocks SET unfolded = unfolded & ~? WHERE id = ?",
-            [(enough, key) for key in members],
-        )
 
 
 def close_range(store: Store, cohort: str | None, first: int, end: int) -> int:
@@ -62,7 +61,7 @@ def close_range(store: Store, cohort: str | None, first: int, end: int) -> int:
         slots = waiting & slots_before(page, end) & ~slots_before(page, first)
         if slots and cohort in (None, name):
             with store.transaction():
-                close_slots(store, name, page, slots)
+                close_slots(store, Shelf(store), {(name, page): slots})
             count += slots.bit_count()
     return count
 
@@ -105,7 +104,7 @@ class Closer:
                     passed_at[cohort, page, offset] = since
             if due:
                 with self._store.transaction():
-                    close_slots(self._store, cohort, page, due)
+                    close_slots(self._store, Shelf(self._store), {(cohort, page): due})
         self._passed_at = passed_at
 
     def _reported_by_all(self, cohort: str, page: int, members: dict[str, int]) -> int:

@@ -8,17 +8,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hushmeter_core.blocks import HOLDING_COLUMNS, Block, Holding
-from hushmeter_core.channels import Channel
+from hushmeter_core.channels import PRODUCT_BASE, Channel
 from hushmeter_core.deployment import Deployment
-from hushmeter_core.errors import LabelReuseError
+from hushmeter_core.errors import InputError, LabelReuseError
 from hushmeter_core.frames import Link, Status
-from hushmeter_core.pages import first_slot
+from hushmeter_core.pages import first_slot, split_into_pages, union
+from hushmeter_core.runs import Integers
 from hushmeter_core.seeds import SealedSeed
 from hushmeter_gateway.closing import close_slots
 from hushmeter_gateway.credentials import Credentials
-from hushmeter_gateway.forwarder import Forwarder, resend
+from hushmeter_gateway.forwarder import KEEP_SECONDS, Forwarder, resend
 from hushmeter_gateway.registry import Origin, Registry
-from hushmeter_gateway.shelf import Shelf
+from hushmeter_gateway.shelf import Shelf, shelved
 from hushmeter_gateway.store import Settings, Store
 from hushmeter_gateway.uplink import Uplink
 
@@ -86,13 +87,43 @@ class Desk:
             for acknowledged, *row in self._store.db.execute(query, (meter,))
         ]
         in_cloud = self._uplink.holdings(meters)
-        arrived: dict[tuple[bytes, int, int], int] = defaultdict(int)
-        for holding in in_cloud:
-            arrived[holding.seed, holding.channel, holding.page] |= holding.present
-        if any(slots & ~arrived[h.seed, h.channel, h.page] for h, slots in own):
+        arrived: dict[tuple[bytes, int, int, int], int] = defaultdict(int)
+        for h in in_cloud:
+            arrived[h.seed, h.channel, h.revision, h.page] |= h.present
+        if any(slots & ~arrived[h.seed, h.channel, h.revision, h.page] for h, slots in own):
             log.warning("the cloud lacks readings that it once took: resending what is still kept")
             resend(self._store)
         return list({*in_cloud, *(holding for holding, _ in own)})
+
+    def check_correctable(self, meter: str, channel: int, slots: Integers) -> None:
+        """A correction must take the old ciphertext out of its fold, here or at the cloud."""
+        for page, corrected, _ in split_into_pages(slots):
+            where = "meter = ? AND page = ? AND channel = ?"
+            entries = list(shelved(self._store, where, (meter, page, channel)))
+            unknown = corrected & ~union(entry.item.present for entry in entries)
+            if lost := unknown | corrected & union(entry.irreplaceable for entry in entries):
+                when = self._store.deployment.time_of(first_slot(page, lost)).isoformat()
+                cause = (
+                    "the gateway's store lacks it, and so is older than the cloud's"
+                    if unknown
+                    else "the cloud has only a total of it, and the gateway's copy is damaged or "
+                    f"was dropped after {KEEP_SECONDS // 86_400} days"
+                )
+                raise InputError(
+                    f"the reading of meter {meter} at {when} cannot be corrected: {cause}. Nothing "
+                    "was stored: leave out such rows, or import into a new deployment"
+                )
+
+    def waiting_corrections(self, meters: Sequence[str]) -> int:
+        """How many of these meters' corrections wait for a batch."""
+        query = """SELECT new.unfolded & old.folded FROM blocks new JOIN blocks old
+                   USING (meter, page, channel)
+                   WHERE meter = ? AND channel < ? AND new.revision > old.revision"""
+        return sum(
+            slots.bit_count()
+            for meter in meters
+            for (slots,) in self._store.db.execute(query, (meter, PRODUCT_BASE))
+        )
 
     def is_retired(self, seed: bytes) -> bool:
         known = self._registry.seed(seed)
@@ -113,11 +144,16 @@ class Desk:
 
     def store_and_close(self, blocks: Sequence[Block]) -> None:
         """Store blocks and close their slots in one commit, so that none of them is late."""
-        touched: dict[tuple[str, int], int] = {}
+        public = self._store.deployment.public
+        touched: dict[tuple[str, int], int] = defaultdict(int)
+        for block in blocks:
+            block.check(public)
+            touched[block.cohort, block.page] |= block.present
         with self._store.transaction():
             shelf = Shelf(self._store)
+            for cohort, page in touched:
+                shelf.cohort_page(cohort, page)
             for block in blocks:
-                block.check(self._store.deployment.public)
                 if taken := block.present & ~shelf.judge(block).fresh:
                     when = self._store.deployment.time_of(first_slot(block.page, taken))
                     raise LabelReuseError(
@@ -125,11 +161,7 @@ class Desk:
                         "run the import again to store the rest"
                     )
                 shelf.add(block)
-                key = (block.cohort, block.page)
-                touched[key] = touched.get(key, 0) | block.present
-            shelf.write()
-            for (cohort, page), slots in touched.items():
-                close_slots(self._store, cohort, page, slots)
+            close_slots(self._store, shelf, touched)
 
     def hand_off(self) -> None:
         Forwarder(self._store, self._uplink).drain()

@@ -2,19 +2,17 @@
 
 import logging
 import time
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 from hushmeter_core.blocks import Block
-from hushmeter_core.channels import PRODUCT_BASE
 from hushmeter_core.errors import FormatError
 from hushmeter_core.folds import FOLD_COLUMNS, Fold
-from hushmeter_core.handoff import Batch, Refusal, RosterEntry, Tally
-from hushmeter_core.pages import to_flags
+from hushmeter_core.handoff import Batch, Refusal, RosterEntry
 from hushmeter_core.records import DamagedError, unpack_record
 from hushmeter_gateway.registry import Registry
 from hushmeter_gateway.shelf import Shelved, set_aside, shelved
 from hushmeter_gateway.store import Forward, Store
+from hushmeter_gateway.tallies import tally_page
 from hushmeter_gateway.uplink import Uplink
 
 log = logging.getLogger(__name__)
@@ -30,6 +28,7 @@ class _Parcel:
     """A batch, and the rows to mark once the cloud has it."""
 
     batch: Batch
+    limit: int
     size: int = 0
     seeds: list[tuple[bytes, int]] = field(default_factory=list)
     blocks: list[Shelved] = field(default_factory=list)
@@ -39,11 +38,12 @@ class _Parcel:
 
     @property
     def full(self) -> bool:
-        return self.size >= BATCH_BYTES
+        return self.size >= self.limit
 
 
 class Forwarder:
-    def __init__(self, store: Store, uplink: Uplink) -> None:
+    def __init__(self, store: Store, uplink: Uplink, batch_bytes: int | None = None) -> None:
+        self._batch_bytes = batch_bytes or BATCH_BYTES
         self._store = store
         self._uplink = uplink
 
@@ -71,9 +71,8 @@ class Forwarder:
     def _pack(self) -> _Parcel:
         """Seeds go before their blocks, and blocks before their folds."""
         with self._store.transaction(write=False):
-            parcel = _Parcel(
-                Batch(self._store.deployment.interval, Registry(self._store).channels())
-            )
+            batch = Batch(self._store.deployment.interval, Registry(self._store).channels())
+            parcel = _Parcel(batch, self._batch_bytes)
             for add in (self._add_roster, self._add_blocks, self._add_folds, self._add_tallies):
                 if not parcel.full:
                     add(parcel)
@@ -121,22 +120,13 @@ class Forwarder:
 
     def _add_tallies(self, parcel: _Parcel) -> None:
         """Without them the cloud could not say what an answer lacks under `totals`."""
-        db = self._store.db
-        for changes, cohort, page in db.execute(
+        for changes, cohort, page in self._store.db.execute(
             "SELECT untallied, cohort, page FROM pages WHERE untallied != 0"
         ):
             parcel.pages.append((changes, cohort, page))
-            kept: dict[int, list[int]] = defaultdict(list)
-            for channel, slots in db.execute(
-                """SELECT channel, unfolded & ~released FROM blocks
-                   WHERE cohort = ? AND page = ? AND released != present AND channel < ?""",
-                (cohort, page, PRODUCT_BASE),
-            ):
-                kept[channel].append(slots)
-            for channel, sets in kept.items():
-                counts = to_flags(sets).sum(axis=0).tolist()
-                parcel.batch.tallies.append(Tally(cohort, channel, page, counts))
-                parcel.size += _ITEM_BYTES
+            tallies = tally_page(self._store, cohort, page)
+            parcel.batch.tallies += tallies
+            parcel.size += _ITEM_BYTES * len(tallies)
             if parcel.full:
                 return
 
@@ -197,11 +187,17 @@ def resend(store: Store) -> None:
 
 
 def prune(store: Store, before: float) -> None:
-    """Drop ciphertexts that were folded and acknowledged before then. Their labels stay."""
+    """Drop ciphertexts that were folded and acknowledged before then. Their labels stay.
+
+    So does a ciphertext that a waiting correction is yet to take out of its fold.
+    """
     with store.transaction():
         store.db.execute(
             """DELETE FROM ciphertexts WHERE id IN
-               (SELECT id FROM blocks WHERE touched < ? AND unsent = 0 AND unfolded = 0)""",
+               (SELECT id FROM blocks old JOIN ciphertexts USING (id)
+                WHERE touched < ? AND unsent = 0 AND unfolded = 0 AND NOT EXISTS
+                (SELECT 1 FROM blocks WHERE meter = old.meter AND page = old.page
+                 AND channel = old.channel AND unfolded & old.folded & ~old.released != 0))""",
             (before,),
         )
         store.db.execute("DELETE FROM folds WHERE sent AND touched < ?", (before,))

@@ -13,30 +13,39 @@ from hushmeter_gateway.store import Store
 
 log = logging.getLogger(__name__)
 
+_STATE = "unfolded, folded, released, unsent"
+_SELECT = f"""SELECT {HOLDING_COLUMNS}, a, beta, id, {_STATE}
+              FROM blocks LEFT JOIN ciphertexts USING (id) WHERE """
+_BLOCK_FIELDS = HOLDING_FIELDS + 2
 
-@dataclass
+
+@dataclass(slots=True)
 class Shelved:
     """A stored block. `item` is only a holding once its ciphertexts are pruned or damaged."""
 
-    id: int | None
     item: Holding
+    id: int | None = None
     unfolded: int = 0
+    folded: int = 0
+    released: int = 0
     unsent: int = 0
-    damaged: bool = False
-    added: int = 0
+    added: int = 0  # slots that are yet to be written
+    changed: bool = False  # so is its state
+
+    @property
+    def irreplaceable(self) -> int:
+        """The folded slots whose ciphertexts neither gateway nor cloud could take out again."""
+        return 0 if isinstance(self.item, Block) else self.folded & ~self.released
 
 
 def shelved(store: Store, where: str, parameters: Sequence[object] = ()) -> Iterator[Shelved]:
-    query = f"""SELECT id, unfolded, unsent, {HOLDING_COLUMNS}, a, beta
-                FROM blocks LEFT JOIN ciphertexts USING (id) WHERE {where} ORDER BY id"""
-    for block_id, unfolded, unsent, *row in store.db.execute(query, parameters):
-        entry = Shelved(block_id, Holding(*row[:HOLDING_FIELDS]), unfolded, unsent)
-        if row[HOLDING_FIELDS] is not None:
-            try:
-                entry.item = Block.from_row(store.key_id, tuple(row))
-            except DamagedError:
-                entry.damaged = True
-        yield entry
+    for row in store.db.execute(f"{_SELECT} {where} ORDER BY id", parameters):
+        item: Holding
+        try:
+            item = Block.from_row(store.key_id, row[:_BLOCK_FIELDS])
+        except DamagedError:
+            item = Holding(*row[:HOLDING_FIELDS])
+        yield Shelved(item, *row[_BLOCK_FIELDS:])
 
 
 def set_aside(store: Store, entry: Shelved) -> None:
@@ -44,43 +53,76 @@ def set_aside(store: Store, entry: Shelved) -> None:
     detail = f"meter {entry.item.meter}, slots from {entry.item.page * PAGE_SLOTS}"
     log.error("a stored block fails its checksum and is set aside: %s", detail)
     store.count_rejection("damaged record", detail)
+    entry.unfolded = entry.released = entry.unsent = 0
     store.db.execute(
         "UPDATE blocks SET unfolded = 0, released = 0, unsent = 0 WHERE id = ?", (entry.id,)
     )
 
 
 class Shelf:
-    """Gathers one transaction's additions, so that a block is read and written once."""
+    """Gathers one transaction's changes, so that a block is read and written once."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._pages: dict[tuple[str, int], list[Shelved]] = {}
+        self._release = store.settings().forward == "all"
+        self._pages: dict[tuple[str, int], dict[str, list[Shelved]]] = defaultdict(dict)
+        self._whole: set[tuple[str, int]] = set()
+
+    def cohort_page(self, cohort: str, page: int) -> list[Shelved]:
+        """All of a cohort's page. Asked for first, it saves a look-up for each of its meters."""
+        meters = self._pages[cohort, page]
+        if (cohort, page) not in self._whole:
+            known = set(meters)
+            for entry in shelved(self._store, "cohort = ? AND page = ?", (cohort, page)):
+                if entry.item.meter not in known:
+                    meters.setdefault(entry.item.meter, []).append(entry)
+            self._whole.add((cohort, page))
+        return [entry for entries in meters.values() for entry in entries]
 
     def judge(self, block: Block) -> Verdict:
-        items = (entry.item for entry in self._page(block))
-        return judge(block, (item for item in items if item.channel == block.channel))
+        return judge(block, [entry.item for entry in self._beside(block)])
 
     def add(self, block: Block) -> None:
         """Add a block whose slots are all fresh."""
-        entries = self._page(block)
+        entries = self._beside(block)
         for entry in entries:
             if isinstance(entry.item, Block) and entry.item.can_join(block):
                 entry.item = entry.item.joined(block)
-                entry.added |= block.present
-                return
-        entries.append(Shelved(None, block, added=block.present))
+                break
+        else:
+            entries.append(entry := Shelved(block))
+        entry.added |= block.present
+        entry.unfolded |= block.present
+        if self._release:
+            entry.released |= block.present
+            entry.unsent |= block.present
 
     def write(self) -> None:
-        db = self._store.db
-        release = self._store.settings().forward == "all"
+        db, now = self._store.db, int(time.time())
+        entries = [e for page in self._pages.values() for own in page.values() for e in own]
+        db.executemany(
+            "UPDATE blocks SET unfolded = ?, folded = ? WHERE id = ?",
+            [(e.unfolded, e.folded, e.id) for e in entries if e.changed and not e.added],
+        )
+        (last_id,) = db.execute("SELECT coalesce(max(id), 0) FROM blocks").fetchone()
+        labels, ciphertexts = [], []
         waiting: dict[tuple[str, int], int] = defaultdict(int)
         marks: dict[bytes, int] = defaultdict(int)
-        for entry in (entry for entries in self._pages.values() for entry in entries):
-            block = entry.item
-            if entry.added and isinstance(block, Block):
-                self._write(entry, block, entry.added if release else 0)
-                waiting[block.cohort, block.page] |= entry.added
-                marks[block.seed] = max(marks[block.seed], end_slot(block.page, entry.added))
+        for e in entries:
+            if e.added and isinstance(block := e.item, Block):
+                if e.id is None:
+                    e.id = last_id = last_id + 1
+                *holding, a, beta = block.to_row(self._store.key_id)
+                labels.append((e.id, *holding, e.unfolded, e.folded, e.released, e.unsent, now))
+                ciphertexts.append((e.id, a, beta))
+                waiting[block.cohort, block.page] |= e.added
+                marks[block.seed] = max(marks[block.seed], end_slot(block.page, e.added))
+        db.executemany(
+            f"""INSERT OR REPLACE INTO blocks (id, {HOLDING_COLUMNS}, {_STATE}, touched)
+                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+            labels,
+        )
+        db.executemany("INSERT OR REPLACE INTO ciphertexts VALUES (?, ?, ?)", ciphertexts)
         db.executemany(
             """INSERT INTO pages (cohort, page, waiting) VALUES (?, ?, ?)
                ON CONFLICT DO UPDATE SET waiting = waiting | excluded.waiting,
@@ -89,26 +131,14 @@ class Shelf:
         )
         db.executemany("UPDATE seeds SET mark = max(mark, ?2) WHERE id = ?1", marks.items())
         self._pages.clear()
+        self._whole.clear()
 
-    def _write(self, entry: Shelved, block: Block, released: int) -> None:
-        db = self._store.db
-        *holding, a, beta = block.to_row(self._store.key_id)
-        block_id = entry.id
-        if block_id is None:
-            block_id = db.execute(
-                f"""INSERT INTO blocks ({HOLDING_COLUMNS}, unfolded, released, unsent, touched)
-                    VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, 0, 0)""",
-                holding,
-            ).lastrowid
-        db.execute(
-            """UPDATE blocks SET present = ?1, unfolded = unfolded | ?2, released = released | ?3,
-                                 unsent = unsent | ?3, touched = ?4 WHERE id = ?5""",
-            (block.present, entry.added, released, int(time.time()), block_id),
-        )
-        db.execute("INSERT OR REPLACE INTO ciphertexts VALUES (?, ?, ?)", (block_id, a, beta))
-
-    def _page(self, block: Block) -> list[Shelved]:
-        key = (block.meter, block.page)
-        if key not in self._pages:
-            self._pages[key] = list(shelved(self._store, "meter = ? AND page = ?", key))
-        return self._pages[key]
+    def _beside(self, block: Block) -> list[Shelved]:
+        """What is shelved for the block's meter and page."""
+        place = (block.cohort, block.page)
+        meters = self._pages[place]
+        if (entries := meters.get(block.meter)) is None:
+            entries = meters[block.meter] = []
+            if place not in self._whole:
+                entries += shelved(self._store, "meter = ? AND page = ?", (block.meter, block.page))
+        return entries

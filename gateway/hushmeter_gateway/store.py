@@ -16,6 +16,7 @@ from hushmeter_core.store_format import OPEN_SCRIPT, READ_HEADER, StoreFormat
 STORE_FILE = "gateway.db"
 
 # Sets of slots (present, unfolded, unsent, ...) are integers with a bit per slot of the page.
+# A block's slots are `unfolded` while they wait, and `folded` until a correction replaces them.
 STORE_FORMAT = StoreFormat(
     "gateway",
     1,
@@ -42,7 +43,8 @@ STORE_FORMAT = StoreFormat(
         id INTEGER PRIMARY KEY, meter TEXT NOT NULL, cohort TEXT NOT NULL,
         channel INTEGER NOT NULL, page INTEGER NOT NULL, seed BLOB NOT NULL,
         revision INTEGER NOT NULL, present INTEGER NOT NULL, unfolded INTEGER NOT NULL,
-        released INTEGER NOT NULL, unsent INTEGER NOT NULL, touched INTEGER NOT NULL);
+        folded INTEGER NOT NULL, released INTEGER NOT NULL, unsent INTEGER NOT NULL,
+        touched INTEGER NOT NULL);
     CREATE INDEX blocks_by_meter ON blocks (meter, page);
     CREATE INDEX blocks_by_cohort ON blocks (cohort, page);
     CREATE INDEX unsent_blocks ON blocks (id) WHERE unsent != 0;

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -6,33 +7,66 @@ from hushmeter.cli import options, reading
 from hushmeter.cli.output import counted, progress_bar, say
 from hushmeter.embedded.home import Home
 
+if TYPE_CHECKING:
+    from hushmeter.importer.survey import Outcome
+
+
+def _pairs(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[tuple[str, str]]:
+    pairs = []
+    for text in texts:
+        names = [name.strip().lower() for name in text.split("*")]
+        if len(names) != 2 or not all(names):
+            raise click.BadParameter(f"{text!r} is not two channels: write 'kwh*kwh_export'")
+        pairs.append((names[0], names[1]))
+    return pairs
+
 
 @click.command("import")
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 @options.home_option()
 @options.lean_option
+@click.option(
+    "--product",
+    "products",
+    multiple=True,
+    metavar="A*B",
+    callback=_pairs,
+    help="With --lean: send this product of two channels too, for their covariance. Repeatable.",
+)
+@click.option(
+    "--correct",
+    is_flag=True,
+    help="Replace stored values that differ from the file's. Values that firmware sent cannot be "
+    "compared, so all of those that the file covers are replaced.",
+)
 @reading.file_options
 @options.cloud_option
 def import_files(
     files: tuple[Path, ...],
     home: Path,
     lean: bool,
+    products: list[tuple[str, str]],
+    correct: bool,
     layout: reading.Layout,
     cloud: str | None,
 ) -> None:
     """Encrypt CSV files as their meters would have, and store them.
 
     A file has the columns meter, cohort (optional), ts, and one per channel. Importing it again
-    changes nothing.
+    changes nothing. A changed value is refused, unless --correct.
 
     \b
     hushmeter import march.csv april.csv --home town --lean
+    hushmeter import march-mended.csv --home town --lean --correct
     """
+    from hushmeter.embedded.background import background_hand_off
     from hushmeter.importer.ledger import locked_ledger
     from hushmeter.importer.run import import_table
     from hushmeter_gateway.desk import open_desk
     from hushmeter_gateway.store import Store
 
+    if products and not lean:
+        raise click.UsageError("--product is for --lean: the full profile answers any product")
     folders = Home.find(home)
     table = reading.read_table(folders, files, layout)
     with (
@@ -42,18 +76,61 @@ def import_files(
         open_desk(store, url) as desk,
         progress_bar("Encrypting") as progress,
     ):
-        outcome = import_table(store.deployment, ledger, desk, table, lean=lean, progress=progress)
-    say(
-        f"Stored {counted(outcome.stored, 'reading')} of {counted(len(table.households), 'meter')}."
-    )
+        outcome = import_table(
+            store.deployment,
+            ledger,
+            desk,
+            table,
+            lean=lean,
+            correct=correct,
+            products=products,
+            progress=progress,
+            background=background_hand_off(folders, cloud),
+        )
+        meters = [household.meter for household in table.households]
+        _say_outcome(outcome, len(meters))
+        if outcome.corrected or outcome.replaced:
+            _say_when_they_count(folders, desk.waiting_corrections(meters))
+
+
+def _say_outcome(outcome: "Outcome", meters: int) -> None:
+    say(f"Stored {counted(outcome.stored, 'reading')} of {counted(meters, 'meter')}.")
+    if outcome.products:
+        say(f"Stored {counted(outcome.products, 'product')} of two channels.")
     if outcome.unchanged:
         say(f"{outcome.unchanged:,} were stored already, with the same values.")
-    say_not_compared(outcome.covered)
+    say_not_compared(outcome.covered, " `--correct` would replace them all.")
+    if outcome.corrected:
+        say(f"Corrected {counted(outcome.corrected, 'value')}.")
+    if outcome.replaced:
+        say(
+            f"Replaced {counted(outcome.replaced, 'value')} that came from firmware, or from an "
+            "import that the ledger lacks. Such values cannot be compared with the file's, so "
+            "each was replaced, changed or not."
+        )
 
 
-def say_not_compared(count: int) -> None:
+def _say_when_they_count(home: Home, waiting: int) -> None:
+    from hushmeter_cloud.policy import POLICY_FILE, Policy
+    from hushmeter_core.channels import smallest_cohort
+
+    policy = Policy.from_json((home.cloud / POLICY_FILE).read_bytes())
+    batch = f"once {policy.min_cohort} meters of its cohort have one for the same channel and slot"
+    if not policy.is_open:
+        say(
+            f"Under the standard policy a correction counts {batch}, and in a query with squares "
+            f"or products once {smallest_cohort(policy.min_cohort, 2)} have. Until then the "
+            "earlier value counts."
+        )
+    elif waiting:
+        say(f"A correction counts in `readings` at once, and in `totals` {batch}.")
+    if waiting:
+        say(f"Waiting for such a batch: {counted(waiting, 'correction')} of these meters.")
+
+
+def say_not_compared(count: int, cure: str = "") -> None:
     if count:
         say(
             f"Skipped {counted(count, 'reading')} whose meter and slot are stored already. "
-            "The stored values stand, and could not be compared with the file's."
+            f"The stored values stand, and could not be compared with the file's.{cure}"
         )

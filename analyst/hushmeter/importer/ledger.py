@@ -4,10 +4,14 @@ import fcntl
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from hushmeter.private_files import open_private_store
 from hushmeter_core.blocks import HOLDING_COLUMNS, Block
+from hushmeter_core.channels import factors
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import UnavailableError
 from hushmeter_core.records import DamagedError, pack_record, unpack_record
@@ -28,6 +32,13 @@ _FORMAT = StoreFormat(
     CREATE INDEX blocks_by_meter ON blocks (meter);
     """,
 )
+
+
+@cache
+def is_recorded(channel: int) -> bool:
+    """A square is not: it goes with its reading, under the same seed and revision."""
+    parts = factors(channel)
+    return len(parts) == len(set(parts))
 
 
 @dataclass(frozen=True)
@@ -85,11 +96,12 @@ class Ledger:
                 ],
             )
 
-    def add_blocks(self, lean_blocks: Iterable[Block]) -> None:
+    def add_blocks(self, blocks: Iterable[Block]) -> None:
+        lean = (replace(b, beta=b"") if b.beta else b for b in blocks if is_recorded(b.channel))
         with self._db:
             self._db.executemany(
                 "INSERT INTO blocks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                [block.to_row(self._key_id)[:-1] for block in lean_blocks],
+                [block.to_row(self._key_id)[:-1] for block in lean],
             )
 
 
