@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from hushmeter.embedded.home import Home
-from support.homes import HUSHMETER, ask, run, running
+from support.homes import HUSHMETER, ask, cli, run, running
 
 
 def test_the_demo_shows_each_side_and_cleans_up(tmp_path):
@@ -18,6 +18,7 @@ def test_the_demo_shows_each_side_and_cleans_up(tmp_path):
         "var_pop",
         "refused",
         "--keep",
+        "report --home demo-town",
     ):
         assert said in result.stdout
     profile = re.findall(r"^ +\d\d +([\d.]+) +([\d.]+) +#", result.stdout, re.MULTILINE)
@@ -34,3 +35,5 @@ def test_the_demo_can_keep_running_and_be_queried(tmp_path):
     with running(demo, tmp_path / "log", "Still running"):
         assert ask(home, "SELECT count(DISTINCT meter) FROM readings").rows == [(32,)]
     assert ask(home, "SELECT count(*) FROM readings")[0][0] >= 32 * 96
+    page = cli("report", "--home", home.path, "--output", "-").stdout
+    assert "mill-lane" in page and "one standard deviation" in page

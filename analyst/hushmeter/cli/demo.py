@@ -30,7 +30,7 @@ def demo(home: Path | None, keep: bool, params: str, board: str) -> None:
     from rich.console import Console
 
     from hushmeter.embedded.create import require_vacant
-    from hushmeter.embedded.demo import program, query_command, run_demo
+    from hushmeter.embedded.demo import program, query_command, report_command, run_demo
     from hushmeter.embedded.pipeline import Firmware
 
     console = Console(highlight=False)
@@ -47,3 +47,4 @@ def demo(home: Path | None, keep: bool, params: str, board: str) -> None:
         click.echo("\nStopped everything and removed its files. To keep it running, and query it:")
         click.echo(f"  {program()} demo --keep --home demo-town")
     click.echo(f"  {query_command(home or Path('demo-town'))}")
+    click.echo(f"For a page of charts:\n  {report_command(home or Path('demo-town'))}")

@@ -101,7 +101,8 @@ def run_demo(path: Path, params: str, board: str, console: Console, *, keep: boo
             return
         with suppress(KeyboardInterrupt):
             console.print("\nStill running, with a reading each half hour, until Ctrl-C. Try:")
-            console.print(f"  {query_command(path)}", markup=False, soft_wrap=True)
+            for command in (query_command(path), report_command(path)):
+                console.print(f"  {command}", markup=False, soft_wrap=True)
             while True:
                 time.sleep(1)
                 if (later := int(time.time()) // _INTERVAL) > now:
@@ -112,6 +113,10 @@ def run_demo(path: Path, params: str, board: str, console: Console, *, keep: boo
 def query_command(path: Path) -> str:
     sql = "SELECT cohort, sum(kwh) FROM readings GROUP BY cohort"
     return f'{program()} query "{sql}" --home {shlex.quote(str(path))}'
+
+
+def report_command(path: Path) -> str:
+    return f"{program()} report --home {shlex.quote(str(path))}"
 
 
 def program() -> str:
