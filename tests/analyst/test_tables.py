@@ -156,7 +156,10 @@ def test_headers_decide_channel_and_unit(read, headers, expected):
 def test_megawatt_hours_are_converted_and_noted(read):
     table = read(file_of_values("0.0025", header="Energy (MWh)"))
     assert only_column(table) == [(slot(T0), 2500)]
-    assert table.summary.notes() == ["Column 'Energy (MWh)' was read as kwh, converted from MWh."]
+    assert table.summary.notes() == [
+        "Column 'Energy (MWh)' was read as kwh.",
+        "Values of kwh were converted from MWh.",
+    ]
 
 
 def test_a_declared_channel_keeps_its_name_scale_and_unit(read):
@@ -255,7 +258,7 @@ def test_identical_repeats_count_once_across_files(read):
     ("row", "message"),
     [
         (f"007,Süd,{T0},0.6", r"b.csv, line 2: kwh of meter '007'.* 0.6 here, but 0.5 .*line 4"),
-        (f"007,Süd,{T0},5000", r"b.csv, line 2: .*out of range here, but 0.5 at .*a.csv, line 4"),
+        (f"007,Süd,{T0},5e9", r"b.csv, line 2: .*out of range here, but 0.5 at .*a.csv, line 4"),
         (f"007,Ost,{T2},1", r"b.csv, line 2: .*'Ost' here, but in 'Süd' at .*a.csv, line 2"),
     ],
 )
@@ -334,14 +337,14 @@ def test_a_repeated_hour_is_resolved_for_each_meter_and_through_missing_values(r
         (sorted(AUTUMN), "line 3: '2013-10-27 01:00' happens twice"),
         (AUTUMN[:3] + AUTUMN[5:], "line 3: .* happens twice"),
         (AUTUMN[1:2] * 2, "line 2: .* happens twice"),
-        ([T0, "2013-03-13 00:15"], "line 3: '2013-03-13 00:15' .* interval is 30 minutes"),
-        (["2013-03-13 00:00:00.0000001"], "not the start of a slot"),
+        (["2013-03-13 00:15"], "line 2: the 30m from 2013-03-13T00:15:00Z do not lie within one"),
+        (["2013-03-13 00:00:00.5"], "not a date and time, to the whole second"),
         (["1969-12-31T23:30Z"], "before 1970"),
         (["0001-01-01"], "before 1970"),
         (["9999-12-31 24:00"], "not a date"),
         (["2013-02-30"], "not a date"),
         (["2013-03-13 00:00-00:30"], "not a date"),
-        (["41345.5"], "not a date"),
+        (["413.5"], "not a date"),
         ([T0, ""], "line 3: the row has no time"),
         (["01/01/2013", "01/02/2013"], "line 3: '01/02/2013' may have the day or the month first"),
         (["13/02/2013", "02/14/2013"], "line 3: .* month first, but .* line 2 has the day first"),
@@ -362,24 +365,24 @@ def test_the_last_slot_is_two_short_of_2_to_the_32(read):
 UNREADABLE = {
     "the file is empty": " \n\n",
     "line 1: there are no rows": "meter,ts,kwh\n\n",
-    "line 1: there is no meter and no ts column": f"m,{T0},1\n",
-    "line 2: there is no ts column": "Title\nmeter,when,kwh\nm,now,1\n",
+    "line 1: there is no time column": f"m,{T0},1\n",
+    "line 2: there is no time column": "Title\nmeter,when,kwh\nm,now,1\n",
     "no column holds readings": f"meter,ts\nm,{T0}\n",
     "binary data": bytes(range(256)),
-    "a workbook": b"PK\x03\x04\x14\x00",
+    "damaged or cut short": b"PK\x03\x04\x14\x00",
     "cut short": CLEAN.encode("utf-16")[:-1],
     "line 5: the line is longer than": CLEAN + "x" * 10**6,
-    "more than 256 columns": "meter,ts" + ",x" * 300,
+    "more than 2,048 columns": "meter,ts" + ",x" * 3000,
     "line 5: the header has 4 cells but .* has 3": CLEAN + f"7,{T1},1\n",
     "line 2: .* has 4. Put a value .* in quotes": f"meter,ts,kwh,\nm,{T0},0,483\n",
     "line 2: a quote opens": f'meter,ts,kwh,remark\nm,{T0},1,"oops\nm,{T1},2,fine\n',
     "'kwh' and 'KWH' both mean kwh": f"meter,ts,kwh,KWH\nm,{T0},1,2\n",
     "'kwh' and 'Wh' both mean kwh": f"meter,ts,kwh,Wh\nm,{T0},1,2\n",
-    "'date' and 'time' both mean ts": "meter,date,time,kwh\nm,2013-03-13,00:30,1\n",
+    "'date' and 'time' may each be the time": f"meter,date,time,kwh\nm,{T1},{T2},1\n",
     "line 2: '5' stands in column 3, which has no name": f"meter,ts,,kwh\nm,{T0},5,1\n",
     "line 1: column '2nd': .*cannot name a channel": file_of_values("1", header="2nd"),
     "milliwatt or megawatt": file_of_values("1", header="mwh"),
-    "line 2: the unit is 'Wh'": f"meter,ts,value,unit\nm,{T0},483,Wh\n",
+    "line 2: the unit is 'Wh'": f"meter,ts,kwh,unit\nm,{T0},483,Wh\n",
     "the title speaks of Wh": "All values in Wh\n" + file_of_values("483", header="value"),
     "line 3: 'inf' in column 'kwh' is not a number": file_of_values("1", "inf"),
     "'1_0' in column": file_of_values("1_0"),

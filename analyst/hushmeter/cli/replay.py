@@ -47,7 +47,7 @@ def replay(
     every: int | None,
     max_kw: int,
 ) -> None:
-    """Feed a CSV file, or a .p1 log of telegrams, through firmware, broker, gateway and cloud.
+    """Feed a table, or a .p1 log of telegrams, through firmware, broker, gateway and cloud.
 
     Each meter runs the real firmware, on the file's own clock. This returns when all is stored
     and closed. It needs Mosquitto and the firmware's build.
@@ -65,6 +65,8 @@ def replay(
         raise click.UsageError("Give --start and --every together, the latter above 0s.")
     if start and not is_log:
         raise click.UsageError("--start and --every are for a .p1 log; a table has its own times.")
+    if is_log and (unused := [k for k, given in layout.hints.items() if given and k != "meter"]):
+        raise click.UsageError(f"--{unused[0].replace('_', '-')} is for a table, not a .p1 log.")
     folders, firmware = Home.find(home), Firmware(board, lean)
     firmware.check_tools()
     if is_log:

@@ -6,18 +6,33 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 _KEY_ROLES = {
-    alias: role
-    for role, aliases in {
-        "meter": "meter meterid metername meternumber household householdid lclid mpan",
-        "cohort": "cohort cohortid cohortname",
-        "ts": "ts timestamp datetime time date tstp",
+    role: re.compile(pattern)
+    for role, pattern in {
+        "meter": "(meter|household|lcl|mpan|mprn|nmi|ean)(id|name|number|no|nr|code)?",
+        "cohort": "cohort(id|name)?",
+        "owner": "(customer|consumer|client|account|site|house|home|building|device|sensor|user"
+        "|(meter)?serial|(metering|usage|supply)point|prm|pdl|pod|cups|icp|zahler)"
+        "(id|name|number|no|nr|code)?|id",
     }.items()
-    for alias in aliases.split()
 }
+_WHEN = "date|time|stamp|tstp|ts|day|datum|tijdstip|tijd|zeit|uhrzeit|heure|horodate"
+_START, _END = "start(ing|s)?|begin(ning)?|from|van|von", "end(ing|s)?|until|to|tot|bis"
+_AROUND = "read(ing)?|interval|period|settlement|valid|local|utc|gmt|unix|epoch|of|at|and|hour"
+_TIME_HEADER = re.compile(
+    f"({_AROUND})*({_WHEN}|{_START}|{_END})({_WHEN}|{_START}|{_END}|{_AROUND})*"
+)
+_LABEL = re.compile(
+    r"(.*_)?(id|no|nr|number|code|postcode|zip|serial|index|year|month|week|weekday|hour|minute"
+    r"|period|duration|length|offset|quality|status|flag)|unnamed_\d+|index_level_\d+"
+)
+_AMOUNT = re.compile(r"(.*_)?([kmg]?(wh|varh|vah)|m3|lit(re|er)s?|therms?|[mg]j|cost|pulses)(_.*)?")
+_LEVEL = re.compile(r"(.*_)?(price|rate|tariff|per_[kmg]?wh|(p|c|ct|eur|gbp|usd|g)_[km]wh)(_.*)?")
 _LONGEST_KEY_HEADER = 40
-_ENERGY = {"energy", "consumption", "consumed", "usage", "electricity", "import", "imported"}
+_DRAWN = {"consumption", "consumed", "usage", "import", "imported", "offtake", "afname", "bezug"}
+_ENERGY = _DRAWN | {"energy", "electricity", "verbruik", "verbrauch", "consommation"}
 _EXPORT = {"export", "exported", "exports", "injection", "injected", "feedin"}
-_GENERIC = {"value", "values", "reading", "readings", "val", "measurement", "load"}
+_EXPORT |= {"injectie", "teruglevering", "einspeisung"}
+_GENERIC = {"value", "values", "reading", "readings", "val", "measurement", "load", "volume"}
 _FILLER = {"active", "grid", "total", "used", "in", "per", "half", "hour", "hh", "interval"}
 # With one of these a header is about money, power or another quantity, even if it says "energy".
 _NOT_ENERGY = re.compile(
@@ -31,6 +46,7 @@ _ENERGY_UNIT = re.compile(
     r"(?:watt[ _-]?hours?|whr?s?|(?<![a-jln-z])w[ .*\u00b7-]h)(?![a-z])",
     re.IGNORECASE,
 )
+_PER_ENERGY = re.compile(r"(/|\bper) ?[kmg]?wh", re.IGNORECASE)
 _UNIT_OF_PREFIX = {"": "Wh", "k": "kWh", "kilo": "kWh", "m": "mWh", "mega": "MWh", "g": "GWh"}
 
 
@@ -58,19 +74,43 @@ def slug(header: str) -> str:
 
 
 def key_role(header: str) -> str | None:
-    """Whether the column is the `meter`, the `cohort` or the `ts`."""
+    """Whether the column is the `meter`, the `cohort`, a `ts` or a period's `end`.
+
+    An `owner`, such as a customer, stands for the meter if nothing else does.
+    """
     if len(header) > _LONGEST_KEY_HEADER:
         return None
-    return _KEY_ROLES.get(re.sub("(utc|gmt|local)$", "", slug(header).replace("_", "")))
+    joined = slug(header).replace("_", "")
+    if _TIME_HEADER.fullmatch(joined):
+        return "end" if re.search(_END, joined) and not re.search(_START, joined) else "ts"
+    return next((role for role, form in _KEY_ROLES.items() if form.fullmatch(joined)), None)
+
+
+def is_label(header: str) -> bool:
+    """Whether the column's numbers name or describe a row, and measure nothing."""
+    words = slug(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header))
+    return key_role(header) is not None or _LABEL.fullmatch(words) is not None
+
+
+def is_amount(channel: str) -> bool:
+    """Whether the channel's values add up over time, as energy does and voltage does not."""
+    return bool(_AMOUNT.fullmatch(channel)) and not _LEVEL.fullmatch(channel)
+
+
+def direction(text: str) -> str | None:
+    """The channel that a register's name, such as 'Export' or 'Afname Dag', stands for."""
+    words = set(slug(text).replace("feed_in", "feedin").split("_"))
+    drawn, fed = bool(words & _DRAWN), bool(words & _EXPORT)
+    return None if drawn == fed else "kwh" if drawn else "kwh_export"
 
 
 def says_utc(header: str) -> bool:
-    return slug(header).endswith(("utc", "gmt"))
+    return slug(header).endswith(("utc", "gmt")) or slug(header).startswith(("utc", "gmt"))
 
 
 def energy_unit(text: str) -> str | None:
     """The first unit of energy that the text mentions."""
-    match = _ENERGY_UNIT.search(text)
+    match = _ENERGY_UNIT.search(unicodedata.normalize("NFKC", text))
     if match is None:
         return None
     prefix = match["prefix"] or ""
@@ -81,7 +121,11 @@ def meaning(header: str) -> Meaning:
     unit = energy_unit(header)
     rest = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", _ENERGY_UNIT.sub(" ", header))
     words = set(slug(rest).replace("feed_in", "feedin").split("_")) - _FILLER - {""}
-    if re.search("[%$\u00a3\u20ac]", header) or any(map(_NOT_ENERGY.fullmatch, words)):
+    if (
+        _PER_ENERGY.search(header)
+        or re.search("[%$\u00a3\u20ac]", header)
+        or any(map(_NOT_ENERGY.fullmatch, words))
+    ):
         return Meaning(slug(header), Likeness.NONE, is_export=False, unit=None)
     if not (unit or words & (_ENERGY | _EXPORT)):
         likeness = Likeness.POSSIBLE if words and words <= _GENERIC else Likeness.NONE

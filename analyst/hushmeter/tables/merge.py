@@ -1,165 +1,171 @@
-"""Joins batches into one table: drops repeats, refuses contradictions, and counts."""
+"""Joins batches into one table, some meters at a time and on all cores."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hushmeter.tables.batch import MISSING, OUT_OF_RANGE, ROUNDED, Batch, Measurement
+from hushmeter.tables.batch import MISSING, Batch, Integers, Job, Membership, Stream
+from hushmeter.tables.headers import is_amount
 from hushmeter.tables.model import Column, Household, Summary, Table
-from hushmeter.tables.problems import place, problem, quoted
+from hushmeter.tables.pieces import ROW_BITS, Pieces, place
+from hushmeter.tables.problems import quoted
+from hushmeter.tables.slots import Filled, fill_slots
+from hushmeter.tables.workers import in_order
 from hushmeter_core.channels import Channel
 from hushmeter_core.errors import InputError
 
-_Source = tuple[Batch, Measurement]
-_SLOT_BITS = 32
-_SLOT_MASK = 2**_SLOT_BITS - 1
+VALUES_AT_ONCE = 2**16
+
+_TELLING_RISE = 24
 
 
-def merge(batches: Sequence[Batch], interval: int) -> Table:
+def merge(batches: Sequence[Batch], job: Job) -> Table:
     cohorts = _cohorts(batches)
-    meters = list(dict.fromkeys(name for batch in batches for name in batch.meters.names))
-    sources: dict[Channel, list[_Source]] = {}
-    for batch in batches:
-        for measurement in batch.measurements:
-            sources.setdefault(measurement.channel, []).append((batch, measurement))
+    every = [stream for batch in batches for stream in batch.streams]
+    meters = list(dict.fromkeys(name for stream in every for name in stream.meters.names))
+    channels = sorted({stream.channel for stream in every}, key=lambda channel: channel.id)
+    for name in {*job.hints.sum, *job.hints.mean} - {channel.name for channel in channels}:
+        raise InputError(
+            f"the files have no channel {quoted(name)}. Give --sum and --mean one of "
+            f"{', '.join(channel.name for channel in channels)}."
+        )
+    channels = [each for each in channels if _can_fill_slots(each, every, job)]
 
-    channels = sorted(sources, key=lambda channel: channel.id)
     counts: Counter[str] = Counter()
+    first_at: dict[str, str] = {}
     columns: list[dict[str, Column]] = [{} for _ in meters]
     for channel in channels:
-        keys, values = _readings(sources[channel], meters, interval, counts)
-        for meter, column in _by_meter(keys, values):
-            columns[meter][channel.name] = column
+        streams = [stream for stream in every if stream.channel == channel]
+        firsts: dict[str, int] = {}
+        for filled in _filled(streams, meters, channel, job):
+            counts.update(filled.counts)
+            for name, source in filled.firsts.items():
+                firsts[name] = min(source, firsts.get(name, source))
+            for meter, column in _by_meter(filled):
+                columns[meter][channel.name] = column
+        for name, source in firsts.items():
+            remark = f" ({_range(channel)})" if name == "out_of_range" else ""
+            first_at.setdefault(name, place(streams, source) + remark)
 
     households = [
         Household(meter, cohorts.get(meter), own)
         for meter, own in zip(meters, columns, strict=True)
         if own
     ]
+    _warn_of_running_totals(households, job)
     summary = Summary(
-        rows=sum(len(batch.lines) for batch in batches),
-        first_out_of_range=_first_out_of_range(batches),
-        column_notes=tuple(dict.fromkeys(note for each in batches for note in each.column_notes)),
+        rows=sum(batch.rows for batch in batches),
+        partial_kept=job.hints.keep_partial,
+        first_out_of_range=first_at.get("out_of_range", ""),
+        first_partial=first_at.get("partial", ""),
+        column_notes=tuple(job.notes),
         **counts,
     )
     return Table(households, channels, summary)
 
 
 def _cohorts(batches: Sequence[Batch]) -> dict[str, str]:
-    first_seen: dict[str, tuple[str, Batch, int]] = {}
-    for batch in batches:
-        if batch.cohorts is None:
-            continue
-        pairs = batch.meters.codes.astype(np.int64) * len(batch.cohorts.names) + batch.cohorts.codes
-        for row in np.sort(np.unique(pairs, return_index=True)[1]):
-            meter = batch.meters.names[batch.meters.codes[row]]
-            cohort = batch.cohorts.names[batch.cohorts.codes[row]]
-            if not (meter and cohort):
-                continue
-            line = int(batch.lines[row])
-            other, other_batch, other_line = first_seen.setdefault(meter, (cohort, batch, line))
-            if other != cohort:
-                raise problem(
-                    batch.path,
-                    line,
-                    f"meter {quoted(meter)} is in cohort {quoted(cohort)} here, but in "
-                    f"{quoted(other)} at {place(other_batch.path, other_line)}. "
-                    "Give it one cohort.",
-                )
-    return {meter: cohort for meter, (cohort, _, _) in first_seen.items()}
+    first_seen: dict[str, Membership] = {}
+    for here in (each for batch in batches for each in batch.memberships):
+        other = first_seen.setdefault(here.meter, here)
+        if other.cohort != here.cohort:
+            raise here.origin.problem(
+                here.line,
+                f"meter {quoted(here.meter)} is in cohort {quoted(here.cohort)} here, but in "
+                f"{quoted(other.cohort)} at {other.origin.place(other.line)}. Give it one cohort.",
+            )
+    return {meter: each.cohort for meter, each in first_seen.items()}
 
 
-def _readings(
-    sources: list[_Source], meters: list[str], interval: int, counts: Counter[str]
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """One channel's keys (meter, then slot), ascending and unique, and their values."""
+def _can_fill_slots(channel: Channel, streams: list[Stream], job: Job) -> bool:
+    """Finer values of energy add up. Of a voltage they do not, and of the unknown they may."""
+    name = channel.name
+    if is_amount(name) or name in job.hints.sum or name in job.hints.mean:
+        return True
+    for stream in (each for each in streams if each.channel == channel):
+        if ((stream.periods.lengths < job.interval) & (stream.cells.states != MISSING)).any():
+            job.note(
+                f"Channel {name} is finer than the slots and was left out. "
+                f"Say how to combine it, with --sum {name} or --mean {name}."
+            )
+            return False
+    return True
+
+
+class _ByMeter:
+    """A stream whose rows can be taken for a range of meters."""
+
+    def __init__(self, index: int, stream: Stream, number_of: dict[str, int]) -> None:
+        self._index, self._stream = index, stream
+        self._numbers = np.array([number_of[name] for name in stream.meters.names], np.int32)
+        numbers = self._numbers[stream.meters.codes]
+        in_order_already = (numbers[1:] >= numbers[:-1]).all()
+        self._order = None if in_order_already else np.argsort(numbers, kind="stable")
+        ordered = numbers if self._order is None else numbers[self._order]
+        self.bounds = np.append(np.flatnonzero(np.diff(ordered, prepend=-1)), len(ordered))
+        self.meters = ordered[self.bounds[:-1]]
+
+    def pieces(self, low: int, high: int, registers: list[str]) -> Pieces | None:
+        start, end = self.bounds[np.searchsorted(self.meters, [low, high])]
+        if start == end:
+            return None
+        stream = self._stream
+        numbered: Integers = (
+            np.arange(start, end) if self._order is None else self._order[start:end]
+        )
+        rows = slice(start, end) if self._order is None else numbered
+        meters = self._numbers[stream.meters.codes[rows]].astype(np.int64)
+        return Pieces(
+            meters * len(registers) + registers.index(stream.register),
+            stream.periods.starts[rows],
+            stream.periods.lengths[rows],
+            stream.cells.values[rows],
+            stream.cells.states[rows],
+            numbered + (self._index << ROW_BITS),
+        )
+
+
+def _filled(
+    streams: list[Stream], meters: list[str], channel: Channel, job: Job
+) -> Iterator[Filled]:
     number_of = {meter: number for number, meter in enumerate(meters)}
-    keys = np.concatenate([_keys(batch, number_of) for batch, _ in sources])
-    states = np.concatenate([each.states for _, each in sources])
-    rows = np.argsort(keys, kind="stable")
-    rows = rows[states[rows] != MISSING]
-    counts["missing"] += len(keys) - len(rows)
-    keys, states = keys[rows], states[rows]
-    values = np.concatenate([each.values for _, each in sources])[rows]
+    sources = [_ByMeter(index, stream, number_of) for index, stream in enumerate(streams)]
+    registers = sorted({stream.register for stream in streams})
+    sizes = np.zeros(len(meters), np.int64)
+    for source in sources:
+        sizes[source.meters] += np.diff(source.bounds)
+    present = np.flatnonzero(sizes)
+    shares = (np.cumsum(sizes) - sizes)[present] // VALUES_AT_ONCE
+    cuts = present[np.flatnonzero(np.diff(shares, prepend=-1))].tolist()
 
-    in_range = states != OUT_OF_RANGE
-    repeats = keys[1:] == keys[:-1]
-    clashes = repeats & ((values[1:] != values[:-1]) | (in_range[1:] != in_range[:-1]))
-    if clashes.any():
-        at = int(np.argmax(clashes))
-        raise _clash(sources, int(rows[at]), int(rows[at + 1]), interval)
+    def fill(span: tuple[int, int]) -> Filled:
+        parts = [part for source in sources if (part := source.pieces(*span, registers))]
+        return fill_slots(Pieces.joined(parts), streams, len(registers), channel, job)
 
-    kept = in_range.copy()
-    kept[1:] &= ~repeats
-    counts["readings"] += int(kept.sum())
-    counts["rounded"] += int((kept & (states == ROUNDED)).sum())
-    counts["repeated"] += int((in_range & ~kept).sum())
-    counts["out_of_range"] += int((~in_range).sum())
-    return (keys, values) if kept.all() else (keys[kept], values[kept])
+    return in_order(fill, pairwise([*cuts, len(meters)]))
 
 
-def _keys(batch: Batch, number_of: dict[str, int]) -> NDArray[np.int64]:
-    numbers = np.array([number_of[name] for name in batch.meters.names], np.int64)
-    keys = (numbers << _SLOT_BITS)[batch.meters.codes]
-    keys |= batch.slots
-    return keys
+def _by_meter(filled: Filled) -> Iterator[tuple[int, Column]]:
+    firsts = np.flatnonzero(np.diff(filled.meters, prepend=-1)).tolist()
+    for start, end in pairwise([*firsts, len(filled.meters)]):
+        yield int(filled.meters[start]), Column(filled.slots[start:end], filled.values[start:end])
 
 
-def _by_meter(keys: NDArray[np.int64], values: NDArray[np.int64]) -> Iterator[tuple[int, Column]]:
-    slots = keys & _SLOT_MASK
-    start = 0
-    while start < len(keys):
-        meter = int(keys[start]) >> _SLOT_BITS
-        end = int(np.searchsorted(keys, (meter + 1) << _SLOT_BITS))
-        yield meter, Column(slots[start:end], values[start:end])
-        start = end
+def _range(channel: Channel) -> str:
+    low, high = (f"{channel.unscaled(n).normalize():f}" for n in (channel.minimum, channel.maximum))
+    return f"{channel.name} ranges from {low} to {high}"
 
 
-def _clash(sources: list[_Source], first: int, second: int, interval: int) -> InputError:
-    other_batch, other_cells, other_row = _locate(sources, first)
-    batch, cells, row = _locate(sources, second)
-    meter = batch.meters.names[batch.meters.codes[row]]
-    start = np.datetime64(int(batch.slots[row]) * interval, "s")
-    return problem(
-        batch.path,
-        int(batch.lines[row]),
-        f"{cells.channel.name} of meter {quoted(meter)} at {start}Z is {_shown(cells, row)} here, "
-        f"but {_shown(other_cells, other_row)} at "
-        f"{place(other_batch.path, int(other_batch.lines[other_row]))}. Remove the wrong one.",
-    )
-
-
-def _locate(sources: list[_Source], row: int) -> tuple[Batch, Measurement, int]:
-    """Trace a row of the concatenated sources back to its own."""
-    for batch, measurement in sources:
-        if row < len(batch.lines):
-            return batch, measurement, row
-        row -= len(batch.lines)
-    raise IndexError(row)
-
-
-def _shown(cells: Measurement, row: int) -> str:
-    if cells.states[row] == OUT_OF_RANGE:
-        return "out of range"
-    return _decimal(int(cells.values[row]), cells.channel)
-
-
-def _decimal(scaled: int, channel: Channel) -> str:
-    return f"{channel.unscaled(scaled).normalize():f}"
-
-
-def _first_out_of_range(batches: Sequence[Batch]) -> str:
-    for batch in batches:
-        firsts = [
-            (int(np.argmax(each.states == OUT_OF_RANGE)), each.channel)
-            for each in batch.measurements
-            if OUT_OF_RANGE in each.states
-        ]
-        if firsts:
-            row, channel = min(firsts, key=lambda first: first[0])
-            low, high = _decimal(channel.minimum, channel), _decimal(channel.maximum, channel)
-            where = place(batch.path, int(batch.lines[row]))
-            return f"{where} ({channel.name} ranges from {low} to {high})"
-    return ""
+def _warn_of_running_totals(households: list[Household], job: Job) -> None:
+    for household in households:
+        column = household.columns.get("kwh")
+        if column and len(column.values) >= _TELLING_RISE:
+            rises = np.diff(column.values)
+            if rises.min() >= 0 and len(np.unique(rises)) > 2:
+                job.note(
+                    f"kwh of meter {quoted(household.meter)} never falls, like a register's "
+                    "running total. It was read as the energy of each slot."
+                )
+                return

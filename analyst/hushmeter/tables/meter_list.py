@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from hushmeter.tables.delimited import read_sheet
+from hushmeter.tables.header_row import meter_list_header, read_sheet
 from hushmeter.tables.headers import key_role
+from hushmeter.tables.hints import Hints
 from hushmeter.tables.names import read_names
 from hushmeter.tables.problems import quoted
 from hushmeter.tables.sheet import Sheet, TextColumn
 
 
 def read_meter_list(path: Path) -> dict[str, str | None]:
-    sheet = read_sheet(path, ("meter",))
+    sheet = read_sheet(path, Hints(), meter_list_header)
     (meter_column,), cohort_columns = _columns(sheet, "meter"), _columns(sheet, "cohort")
     meters = _names("meter", meter_column)
     cohorts = _names("cohort", cohort_columns[0]) if cohort_columns else [""] * len(meters)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hushmeter.tables.problems import were
 from hushmeter_core.channels import Channel
 
 
@@ -27,38 +28,51 @@ class Household:
 
 @dataclass(frozen=True)
 class Summary:
-    """Each value cell counts as one of: reading, repeated, missing, out of range."""
+    """What became of the cells. A reading is one meter's value on one channel in one slot."""
 
     rows: int = 0
     readings: int = 0
     rounded: int = 0  # of the readings
+    combined: int = 0  # finer values that went into readings
     repeated: int = 0
+    overruled: int = 0  # by --duplicates
     missing: int = 0
     out_of_range: int = 0
+    partial: int = 0  # slots
+    partial_kept: bool = False
     first_out_of_range: str = ""
+    first_partial: str = ""
     column_notes: tuple[str, ...] = ()
 
     def notes(self) -> list[str]:
         """A sentence for each thing that was not taken as written."""
+        fate = "kept" if self.partial_kept else "left out (--keep-partial keeps them)"
         oddities = [
-            (self.rounded, "rounded to the channel's decimals"),
-            (self.repeated, "repeated and taken once"),
-            (self.missing, "missing"),
-            (self.out_of_range, f"out of range and left out, first at {self.first_out_of_range}"),
+            (self.combined, "value", "combined into slots, being finer or of several registers"),
+            (self.rounded, "value", "rounded to the channel's decimals"),
+            (self.repeated, "value", "repeated and taken once"),
+            (self.overruled, "value", "at odds with another, and settled by --duplicates"),
+            (self.missing, "value", "missing"),
+            (
+                self.partial,
+                "slot",
+                f"only partly covered and {fate}, first at {self.first_partial}",
+            ),
+            (
+                self.out_of_range,
+                "value",
+                f"out of range and left out, first at {self.first_out_of_range}",
+            ),
         ]
         return [
             *self.column_notes,
-            *(
-                f"{count:,} {'value was' if count == 1 else 'values were'} {what}."
-                for count, what in oddities
-                if count
-            ),
+            *(f"{were(count, noun)} {what}." for count, noun, what in oddities if count),
         ]
 
 
 @dataclass(frozen=True)
 class Table:
-    """Households in order of name, and the channels that the files use, known or new."""
+    """Households in order of appearance, and the channels that the files use, known or new."""
 
     households: list[Household]
     channels: list[Channel]

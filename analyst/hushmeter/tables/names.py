@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from hushmeter.tables.batch import Names
-from hushmeter.tables.problems import quoted
-from hushmeter.tables.sheet import TextColumn
+from hushmeter.tables.batch import Job, Membership, Names
+from hushmeter.tables.problems import Origin, quoted
+from hushmeter.tables.sheet import Mask, TextColumn
 from hushmeter_core.errors import InputError
 from hushmeter_core.names import checked_name
 
@@ -24,6 +24,61 @@ def read_names(kind: str, column: TextColumn) -> Names:
         for code in range(len(column.texts))
     ]
     return Names(list(code_of), np.array(recoded, np.uint32)[column.codes])
+
+
+def read_meters(column: TextColumn, needed: Mask, job: Job) -> Names:
+    """A row that is `needed` must name its meter, unless --meter does."""
+    if job.hints.meter:
+        return renamed(column.origin, Names(column.texts, column.codes), job.hints.meter)
+    meters = read_names("meter", column)
+    if "" in meters.names and (unnamed := needed & (meters.codes == meters.names.index(""))).any():
+        raise column.row_problem(
+            int(np.argmax(unnamed)), "the row names no meter. Fill it in or remove the row."
+        )
+    return meters
+
+
+def sole_meter(origin: Origin, rows: int, job: Job) -> Names:
+    """For a file that names none."""
+    if not job.hints.meter:
+        job.note(
+            f"{origin.name} names no meter, so it is called {quoted(origin.stem)}; "
+            "--meter or --meter-column says otherwise."
+        )
+    return renamed(origin, Names([], np.zeros(rows, np.uint32)), job.hints.meter or origin.stem)
+
+
+def renamed(origin: Origin, meters: Names, name: str) -> Names:
+    named = sorted(set(meters.names) - {""})
+    if len(named) > 1:
+        raise origin.refusal(
+            f"--meter is for a file of one meter, but this has {quoted(named[0])} and "
+            f"{quoted(named[1])}. Leave the flag out."
+        )
+    try:
+        return Names([checked_name("meter", name)], np.zeros_like(meters.codes))
+    except InputError as error:
+        raise origin.refusal(f"{error}, with --meter") from None
+
+
+def read_memberships(meters: Names, column: TextColumn | None) -> list[Membership]:
+    """Each pair of meter and cohort, where it first appears."""
+    if column is None:
+        return []
+    cohorts = read_names("cohort", column)
+    changes = (meters.codes[1:] != meters.codes[:-1]) | (cohorts.codes[1:] != cohorts.codes[:-1])
+    rows = np.flatnonzero(np.append(True, changes))
+    pairs = meters.codes[rows].astype(np.int64) * len(cohorts.names) + cohorts.codes[rows]
+    found = (
+        Membership(
+            meters.names[meters.codes[row]],
+            cohorts.names[cohorts.codes[row]],
+            column.origin,
+            int(column.lines[row]),
+        )
+        for row in rows[np.sort(np.unique(pairs, return_index=True)[1])]
+    )
+    return [each for each in found if each.meter and each.cohort]
 
 
 def _name(kind: str, column: TextColumn, code: int) -> str:

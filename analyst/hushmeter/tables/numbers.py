@@ -3,20 +3,24 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from hushmeter.tables.batch import EXACT, MISSING, OUT_OF_RANGE, ROUNDED, Measurement
+from hushmeter.tables.batch import EXACT, FINE_DIGITS, HUGE, INEXACT, MISSING, Cells
+from hushmeter.tables.hints import Hints
 from hushmeter.tables.problems import quoted
 from hushmeter.tables.sheet import TextColumn
-from hushmeter_core.channels import Channel
+from hushmeter_core.channels import MAX_MAGNITUDE, Channel
 
 _MISSING = {"", "null", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "none", "nil", "missing"}
 _MISSING |= {"\\n", "-", "--", "\u2013", "\u2014", "?", "."}
 _LONGEST_NUMBER = 200
 _BEYOND_ANY_RANGE = 40  # as a power of ten
+_LARGEST_FINE = (MAX_MAGNITUDE + 1) * 10**FINE_DIGITS
 _OTHER_MARK = {".": ",", ",": "."}
-_SPACERS = " '\u00a0\u2009\u202f\u2019"
+_MARK_NAMED = {"point": ".", "comma": ","}
+_SPACERS = " '\u2009\u202f\u2019"
 _GRAMMARS = {
     mark: re.compile(
         rf"(?P<sign>[-+\u2212]?)(?=[{mark}]?\d)"
@@ -29,12 +33,37 @@ _GRAMMARS = {
 _FITS_BOTH_MARKS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 
 
+class Number(NamedTuple):
+    """digits * 10^exponent"""
+
+    digits: int
+    exponent: int
+
+    def truncated(self, decimals: int) -> tuple[int, bool]:
+        """In units of 10^-decimals, towards zero; and whether digits were lost."""
+        power = self.exponent + decimals
+        # The caps change no outcome, and keep 1e999999999 from being worked out.
+        if power >= 0:
+            return self.digits * 10 ** min(power, _BEYOND_ANY_RANGE), False
+        kept, lost = divmod(abs(self.digits), 10 ** min(-power, _LONGEST_NUMBER + 1))
+        return -kept if self.digits < 0 else kept, lost != 0
+
+
 @dataclass(frozen=True)
-class Marks:
+class _Marks:
     """What a column's unambiguous numbers show the point and the comma to be."""
 
     decimal: frozenset[str]
     grouping: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What is known of how a file writes numbers, before looking at the column in hand."""
+
+    separator: str
+    hints: Hints
+    columns: Sequence[TextColumn] = ()
 
 
 def is_missing(text: str) -> bool:
@@ -45,7 +74,68 @@ def is_number(text: str) -> bool:
     return _match(text) is not None
 
 
-def find_marks(column: TextColumn) -> Marks:
+def parse_cells(column: TextColumn, notation: Notation, channel: Channel, power: int) -> Cells:
+    """Each row's value times 10^power, on the channel's fine scale."""
+    values, states = [], []
+    for number in parse_numbers(column, notation, in_thousandths=power < 0):
+        value, state = 0, MISSING
+        if number is not None:
+            value, lost = number.truncated(channel.decimals + FINE_DIGITS + power)
+            value, state = (
+                (0, HUGE) if abs(value) > _LARGEST_FINE else (value, INEXACT if lost else EXACT)
+            )
+        values.append(value)
+        states.append(state)
+    return Cells(np.array(values, np.int64)[column.codes], np.array(states, np.uint8)[column.codes])
+
+
+def parse_numbers(
+    column: TextColumn, notation: Notation, *, in_thousandths: bool = False
+) -> list[Number | None]:
+    """Each of the column's texts; None where it stands for a missing value."""
+    told = _MARK_NAMED.get(notation.hints.decimal_mark or "")
+    settled: dict[str, str | None] = {}
+    numbers: list[Number | None] = []
+    for code, text in enumerate(column.texts):
+        if is_missing(text):
+            numbers.append(None)
+            continue
+        mark = told
+        if not told and (doubtful := _FITS_BOTH_MARKS.fullmatch(text)):
+            if doubtful[1] not in settled:
+                settled[doubtful[1]] = _settle(doubtful[1], column, notation, in_thousandths)
+            if not (mark := settled[doubtful[1]]):
+                raise column.problem(
+                    code,
+                    f"{quoted(text)} in column {quoted(column.header)} may be a decimal or "
+                    f"{text.replace(doubtful[1], '')}. Use --decimal-mark point or comma.",
+                )
+        if not (match := _match(text, mark)):
+            raise column.problem(
+                code,
+                f"{quoted(text)} in column {quoted(column.header)} is not a number"
+                f"{f' with a decimal {notation.hints.decimal_mark}' if told else ''}. Write one "
+                "such as 0.483, leave the cell empty, or choose other columns with --value-column.",
+            )
+        numbers.append(_number(match))
+    return numbers
+
+
+def _match(text: str, mark: str | None = None) -> re.Match[str] | None:
+    if len(text) > _LONGEST_NUMBER:
+        return None
+    if mark:
+        return _GRAMMARS[mark].fullmatch(text)
+    return _GRAMMARS["."].fullmatch(text) or _GRAMMARS[","].fullmatch(text)
+
+
+def _number(match: re.Match[str]) -> Number:
+    sign, whole, group, fraction, exponent = match.groups("")
+    digits = int(whole.replace(group or " ", "") + fraction)
+    return Number(digits if sign in ("", "+") else -digits, int(exponent or 0) - len(fraction))
+
+
+def _find_marks(column: TextColumn) -> _Marks:
     decimal, grouping = set(), set()
     for text in column.texts:
         if not _FITS_BOTH_MARKS.fullmatch(text) and (match := _match(text)):
@@ -53,89 +143,20 @@ def find_marks(column: TextColumn) -> Marks:
                 decimal.add(text[match.start("fraction") - 1])
             if match["group"]:
                 grouping.add(match["group"])
-    return Marks(frozenset(decimal), frozenset(grouping))
+    return _Marks(frozenset(decimal), frozenset(grouping))
 
 
-def parse_values(
-    column: TextColumn,
-    channel: Channel,
-    power_of_ten: int,
-    *,
-    marks: Marks,
-    marks_in_file: Sequence[Marks],
-    separator: str,
-) -> Measurement:
-    """Scale each cell by 10^power_of_ten and to the channel's decimals."""
-    may_be_thousands = power_of_ten < 0 or any(
-        len(text) == 3 and text.isdigit() for text in column.texts
-    )
-    decimal_mark_for = {
-        mark: _settle(mark, marks, marks_in_file, separator, may_be_thousands) for mark in ".,"
-    }
-    values = np.zeros(len(column.texts), np.int64)
-    states = np.full(len(column.texts), MISSING, np.uint8)
-    for code, text in enumerate(column.texts):
-        if is_missing(text):
-            continue
-        if doubtful := _FITS_BOTH_MARKS.fullmatch(text):
-            decimal_mark = decimal_mark_for[doubtful[1]]
-            if decimal_mark is None:
-                raise column.problem(
-                    code,
-                    f"{quoted(text)} in column {quoted(column.header)} may be a decimal or "
-                    f"{text.replace(doubtful[1], '')}. Save the file with commas between cells, "
-                    "decimal points and no thousands separators.",
-                )
-            match = _GRAMMARS[decimal_mark].fullmatch(text)
-        else:
-            match = _match(text)
-        if match is None:
-            raise column.problem(
-                code,
-                f"{quoted(text)} in column {quoted(column.header)} is not a number. "
-                "Write one such as 0.483, leave the cell empty, or remove a column of text.",
-            )
-        value, was_rounded = _scaled(match, channel.decimals + power_of_ten)
-        if channel.minimum <= value <= channel.maximum:
-            values[code], states[code] = value, ROUNDED if was_rounded else EXACT
-        else:
-            states[code] = OUT_OF_RANGE
-    return Measurement(channel, values[column.codes], states[column.codes])
-
-
-def _match(text: str) -> re.Match[str] | None:
-    if len(text) > _LONGEST_NUMBER:
-        return None
-    return _GRAMMARS["."].fullmatch(text) or _GRAMMARS[","].fullmatch(text)
-
-
-def _settle(
-    mark: str, own: Marks, in_file: Sequence[Marks], separator: str, may_be_thousands: bool
-) -> str | None:
+def _settle(mark: str, column: TextColumn, notation: Notation, in_thousandths: bool) -> str | None:
     """The decimal mark of a number such as 1.234 that holds `mark`, or None if in doubt."""
+    own = _find_marks(column)
     if mark in own.grouping:
         return None if mark in own.decimal else _OTHER_MARK[mark]
-    shown = own.decimal or frozenset().union(*(each.decimal for each in in_file))
+    shown = own.decimal or {m for each in notation.columns for m in _find_marks(each).decimal}
     if shown:
         return mark if shown == {mark} else None
-    if separator == ",":
+    if notation.separator == ",":
         return mark if mark == "." else None
+    may_be_thousands = in_thousandths or any(len(t) == 3 and t.isdigit() for t in column.texts)
     # Spreadsheets write semicolons where the comma is the decimal mark.
-    usual = mark == "." or separator == ";"
+    usual = mark == "." or notation.separator == ";"
     return mark if usual and not may_be_thousands else None
-
-
-def _scaled(number: re.Match[str], power_of_ten: int) -> tuple[int, bool]:
-    """The number times 10^power_of_ten, rounded half away from zero; and whether it had to be."""
-    whole = number["whole"].replace(number["group"] or " ", "")
-    fraction = number["fraction"] or ""
-    magnitude, remainder = int(whole + fraction), 0
-    power = power_of_ten + int(number["exponent"] or 0) - len(fraction)
-    # The caps change no outcome, and keep 1e999999999 from being worked out.
-    if power >= 0:
-        magnitude *= 10 ** min(power, _BEYOND_ANY_RANGE)
-    else:
-        divisor = 10 ** min(-power, _LONGEST_NUMBER + 1)
-        magnitude, remainder = divmod(magnitude, divisor)
-        magnitude += 2 * remainder >= divisor
-    return magnitude if number["sign"] in ("", "+") else -magnitude, remainder != 0

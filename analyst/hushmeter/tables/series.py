@@ -5,49 +5,171 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from hushmeter.tables.batch import MISSING, OUT_OF_RANGE, ROUNDED
-from hushmeter.tables.delimited import read_sheet
-from hushmeter.tables.headers import key_role
+from hushmeter.tables.batch import NO_TIME, Integers, Job
+from hushmeter.tables.header_row import read_sheet, timed_header
+from hushmeter.tables.headers import is_label, slug
 from hushmeter.tables.hints import Hints
+from hushmeter.tables.keys import column_called, find_timing, others
+from hushmeter.tables.measured import named_columns
 from hushmeter.tables.model import Series
-from hushmeter.tables.numbers import find_marks, is_number, parse_values
-from hushmeter.tables.slots import find_slots
-from hushmeter_core.channels import MAX_DECIMALS, MAX_MAGNITUDE, Channel
+from hushmeter.tables.numbers import Notation, Number, is_number, parse_numbers
+from hushmeter.tables.problems import duration, instant, quoted, were
+from hushmeter.tables.sheet import Sheet, TextColumn
+from hushmeter.tables.slots import LAST_SLOT, misfit
+from hushmeter.tables.steps import about, is_regular
+from hushmeter.tables.timing import Timing, find_times
+from hushmeter_core.channels import MAX_DECIMALS, MAX_MAGNITUDE
+
+MOST_SLOTS = 10_000_000
 
 
 def read_series(
     path: Path, *, interval: int, zone: ZoneInfo, decimals: int | None, hints: Hints | None = None
 ) -> Series:
     """Raise InputError unless each slot has one level. No `decimals`: all the file needs."""
-    hints = hints or Hints()
-    sheet = read_sheet(path, ("ts",))
-    time = next(
-        each
-        for each in sheet.columns
-        if each.header == hints.time_column or key_role(each.header) == "ts"
-    )
-    found = [each for each in sheet.columns if each is not time and any(map(is_number, each.texts))]
-    found = [each for each in found if hints.value_column in (None, each.header)]
+    job = Job(interval, zone, hints or Hints())
+    sheet = read_sheet(path, job.hints, timed_header)
+    job.notes += sheet.notes
+    timing = find_timing(sheet, job)
+    column = _value_column(sheet, timing, job)
+    numbers = parse_numbers(column, Notation(sheet.header.separator, job.hints))
+    present = np.array([each is not None for each in numbers])[column.codes]
+    decimals, values = _scaled(column, numbers, decimals, job)
+
+    _, starts, lengths = find_times(timing, np.zeros_like(column.codes), present, job, job.zone)
+    if lengths is None:
+        lengths = _lengths(starts, timing.marks_end, job)
+    rows = np.flatnonzero(present & (starts != NO_TIME))
+    if not len(rows):
+        raise sheet.header_problem(f"column {quoted(column.header)} has no values. Fill it in.")
+    if not present.all():
+        job.note(f"{were(int((~present).sum()), 'value')} missing.")
+    starts = starts[rows] - timing.marks_end * lengths[rows]
+    slots, rows = _spread(column, rows, starts, lengths[rows], job)
+    slots, levels = _one_level_each(column, slots, rows, values[rows], job)
+    if gaps := int(slots[-1] - slots[0]) + 1 - len(slots):
+        job.note(f"{were(gaps, 'slot')} left without a value, between the first and the last.")
+    return Series(slots, levels, decimals, column.header, tuple(job.notes))
+
+
+def _value_column(sheet: Sheet, timing: Timing, job: Job) -> TextColumn:
+    if job.hints.value_column:
+        return column_called(sheet, job.hints.value_column[-1], "--value-column")
+    free = named_columns(sheet, others(sheet, timing.columns))
+    numeric = [
+        each for each in free if not is_label(each.header) and any(map(is_number, each.texts))
+    ]
+    found = [each for each in free if slug(each.header) == "value"] or numeric or free
     if len(found) != 1:
-        raise sheet.header_problem("a series needs one column of numbers. Use --value-column.")
-    marks = find_marks(found[0])
-    for places in range(MAX_DECIMALS + 1) if decimals is None else [decimals]:
-        channel = Channel(0, "value", places, -MAX_MAGNITUDE, MAX_MAGNITUDE)
-        cells = parse_values(
-            found[0], channel, 0, marks=marks, marks_in_file=[], separator=sheet.separator
+        headers = ", ".join(quoted(each.header) for each in found[:8]) or "none"
+        raise sheet.header_problem(
+            f"a series has one column of values, and this has {headers}. "
+            "Name it with --value-column."
         )
-        if ROUNDED not in cells.states:
+    return found[0]
+
+
+def _scaled(
+    column: TextColumn, numbers: list[Number | None], decimals: int | None, job: Job
+) -> tuple[int, Integers]:
+    """Without `decimals`: the fewest that lose nothing, or else the most that fit an int32."""
+    best: tuple[int, list[int], list[bool]] | None = None
+    for places in range(MAX_DECIMALS + 1) if decimals is None else [decimals]:
+        tenths = [(each or Number(0, 0)).truncated(places + 1) for each in numbers]
+        values = [(abs(value) + 5) // 10 * (-1 if value < 0 else 1) for value, _ in tenths]
+        if (
+            code := next((i for i, v in enumerate(values) if abs(v) > MAX_MAGNITUDE), None)
+        ) is not None:
+            if best:
+                break
+            raise column.problem(
+                code,
+                f"{quoted(column.texts[code])} is too large: with {places} decimals a series lies "
+                f"within +-{MAX_MAGNITUDE // 10**places:,}. Use fewer decimals or a larger unit.",
+            )
+        best = places, values, [lost or value % 10 != 0 for value, lost in tenths]
+        if not any(best[2]):
             break
-    if OUT_OF_RANGE in cells.states:
-        row = int(np.argmax(cells.states == OUT_OF_RANGE))
-        raise time.row_problem(row, f"the value is too large for {places} decimals. Use fewer.")
-    present = cells.states != MISSING
-    every = find_slots(time, np.zeros_like(time.codes), present, interval=interval, zone=zone)
-    slots, first, inverse = np.unique(every[present], return_index=True, return_inverse=True)
-    values = cells.values[present][first]
-    if (differs := values[inverse] != cells.values[present]).any():
-        row = int(np.flatnonzero(present)[np.argmax(differs)])
-        raise time.row_problem(row, "this time has another value above. Remove the wrong one.")
-    rounded = int((cells.states == ROUNDED).sum())
-    notes = (f"{rounded:,} values were rounded to {places} decimals.",) if rounded else ()
-    return Series(slots.astype(np.int64), values, places, found[0].header, notes)
+    assert best is not None
+    places, values, changed = best
+    if any(changed):
+        count, code = int(np.array(changed)[column.codes].sum()), changed.index(True)
+        job.note(
+            f"{were(count, 'value')} rounded to {places} decimals, first "
+            f"{quoted(column.texts[code])} at {column.origin.place(column.line_of(code))}."
+        )
+    return places, np.array(values, np.int64)[column.codes]
+
+
+def _lengths(times: Integers, marks_end: bool, job: Job) -> Integers:
+    """Each row's: the file's step if it has one, and otherwise a slot."""
+    distinct = np.unique(times[times != NO_TIME])
+    gaps = np.diff(distinct)
+    if job.hints.step or not len(gaps):
+        return np.full(len(times), job.hints.step or job.interval)
+    step = int(gaps.min())
+    if step <= job.interval or len(gaps) < 2 or not is_regular(gaps):
+        return np.full(len(times), min(step, job.interval))
+    # A day or a month holds until the next, however long it is. The open end gets the usual.
+    usual = int(np.sort(gaps)[(len(gaps) - 1) // 2])
+    held = np.where(about(gaps, step), gaps, usual)
+    if step >= 28 * 86_400 and not marks_end:
+        job.note(
+            f"The last value was taken to hold for {duration(usual)}; an end column says otherwise."
+        )
+    held = np.append(usual, held) if marks_end else np.append(held, usual)
+    return held[np.searchsorted(distinct, times)]
+
+
+def _spread(
+    column: TextColumn, rows: Integers, starts: Integers, lengths: Integers, job: Job
+) -> tuple[Integers, Integers]:
+    """Each slot that a row touches, and that row."""
+    first, last = starts // job.interval, (starts + lengths - 1) // job.interval
+    counts = last - first + 1
+    off_grid = (starts % job.interval != 0) | (lengths % job.interval != 0)
+    if (unfit := (first < 0) | (last > LAST_SLOT) | (off_grid & (counts > 1))).any():
+        at = int(np.argmax(unfit))
+        fault = misfit(int(starts[at]), min(int(lengths[at]), job.interval), job.interval)
+        if first[at] >= 0 and lengths[at] > job.interval:
+            fault = (
+                f"the {duration(lengths[at])} from {instant(starts[at])} are not whole slots of "
+                f"{duration(job.interval)}, counted from midnight UTC. Give a value for each slot."
+            )
+        raise column.row_problem(int(rows[at]), fault)
+    if counts.sum() > MOST_SLOTS:
+        raise column.row_problem(
+            int(rows[np.argmax(counts)]),
+            f"the series would cover more than {MOST_SLOTS:,} slots. Give it a nearer end.",
+        )
+    if counts.max() > 1:
+        step = int(np.sort(lengths)[len(lengths) // 2])
+        job.note(f"A value lasts {duration(step)} or so, and holds for each slot that it covers.")
+    if (finer := lengths < job.interval).any():
+        periods = np.unique(np.stack([first, starts, lengths])[:, finer], axis=1)
+        covered = np.bincount(np.unique(periods[0], return_inverse=True)[1], periods[2])
+        if partial := int((covered < job.interval).sum()):
+            job.note(f"{were(partial, 'slot')} only partly covered; the value holds for the whole.")
+    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.repeat(first, counts) + within, np.repeat(rows, counts)
+
+
+def _one_level_each(
+    column: TextColumn, slots: Integers, rows: Integers, values: Integers, job: Job
+) -> tuple[Integers, Integers]:
+    order = np.argsort(slots, kind="stable")
+    slots, rows, values = slots[order], rows[order], values[order]
+    again = slots[1:] == slots[:-1]
+    if (differs := again & (values[1:] != values[:-1])).any():
+        at = int(np.argmax(differs))
+        if job.hints.duplicates not in ("first", "last"):
+            other, own = (quoted(column.text_at(row)) for row in rows[at : at + 2])
+            raise column.row_problem(
+                int(rows[at + 1]),
+                f"the slot at {instant(slots[at] * job.interval)} has {own} here, but {other} at "
+                f"{column.origin.place(int(column.lines[rows[at]]))}. A series has one level for "
+                f"each {duration(job.interval)}: keep one, or use --duplicates first or last.",
+            )
+        job.note(f"{were(int(differs.sum()), 'value')} overruled by --duplicates.")
+    kept = np.append(~again, True) if job.hints.duplicates == "last" else np.append(True, ~again)
+    return slots[kept], values[kept]

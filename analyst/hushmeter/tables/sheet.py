@@ -1,48 +1,105 @@
-"""A file's cells as text, held so that each distinct text is stored and parsed once."""
+"""A table's cells as text, held so that each distinct text is stored and parsed once."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hushmeter.tables.problems import problem
+from hushmeter.tables.problems import Origin
 from hushmeter_core.errors import InputError
+
+Codes = NDArray[np.uint32]
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
 class TextColumn:
     """Row i holds `texts[codes[i]]`. Texts come in order of first appearance."""
 
-    path: Path
+    origin: Origin
     header: str
     texts: list[str]
-    codes: NDArray[np.uint32]
-    lines: NDArray[np.uint32]
+    codes: Codes
+    lines: Codes
+
+    def compacted(self) -> "TextColumn":
+        """With only the texts that occur, in the promised order."""
+        rows = len(self.codes)
+        first = np.full(len(self.texts), rows, np.uint32)
+        np.minimum.at(first, self.codes, np.arange(rows, dtype=np.uint32))
+        used = np.flatnonzero(first < rows)
+        used = used[np.argsort(first[used])]
+        recoded = np.zeros(len(self.texts), np.uint32)
+        recoded[used] = np.arange(len(used))
+        return replace(self, texts=[self.texts[i] for i in used], codes=recoded[self.codes])
+
+    def only(self, rows: Mask) -> "TextColumn":
+        return replace(self, codes=self.codes[rows], lines=self.lines[rows]).compacted()
+
+    def where(self, test: Callable[[str], object]) -> Mask:
+        return np.array([bool(test(text)) for text in self.texts], np.bool_)[self.codes]
 
     def line_of(self, code: int) -> int:
         return int(self.lines[np.argmax(self.codes == code)])
 
     def problem(self, code: int, message: str) -> InputError:
         """An error at the first line that holds `texts[code]`."""
-        return problem(self.path, self.line_of(code), message)
+        return self.origin.problem(self.line_of(code), message)
 
     def row_problem(self, row: int, message: str) -> InputError:
-        return problem(self.path, int(self.lines[row]), message)
+        return self.origin.problem(int(self.lines[row]), message)
 
     def text_at(self, row: int) -> str:
         return self.texts[int(self.codes[row])]
 
 
 @dataclass(frozen=True)
-class Sheet:
-    """The columns under a header. `title` is whatever stood above it."""
+class Header:
+    """The row that names the columns. `title` is whatever stood above it."""
 
-    path: Path
-    title: str
-    header_line: int
+    first_line: int
+    last_line: int
     separator: str
-    columns: list[TextColumn]
+    cells: list[str]
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The rows under a header: column c of row r holds `texts[codes[c][r]]`."""
+
+    origin: Origin
+    header: Header
+    texts: list[str]
+    codes: list[Codes]
+    lines: Codes
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def columns(self) -> list[TextColumn]:
+        return [self.column(index) for index in range(len(self.codes))]
+
+    def column(self, index: int) -> TextColumn:
+        name = self.header.cells[index]
+        return TextColumn(self.origin, name, self.texts, self.codes[index], self.lines).compacted()
+
+    def stacked(self, name: str, indices: Sequence[int]) -> TextColumn:
+        """Several columns as one, row by row."""
+        codes = np.stack([self.codes[index] for index in indices], axis=1).ravel()
+        lines = np.repeat(self.lines, len(indices))
+        return TextColumn(self.origin, name, self.texts, codes, lines).compacted()
+
+    def without(self, indices: Sequence[int]) -> "Sheet":
+        kept = sorted(set(range(len(self.codes))) - set(indices))
+        header = replace(self.header, cells=[self.header.cells[index] for index in kept])
+        return replace(self, header=header, codes=[self.codes[index] for index in kept])
+
+    def only(self, rows: Mask) -> "Sheet":
+        if rows.all():
+            return self
+        return replace(self, codes=[each[rows] for each in self.codes], lines=self.lines[rows])
 
     def header_problem(self, message: str) -> InputError:
-        return problem(self.path, self.header_line, message)
+        return self.origin.problem(self.header.first_line, message)

@@ -1,129 +1,127 @@
-"""Places written times on the slot grid, through the zone and its clock changes."""
+"""Fills slots: checks that periods fit them, adds up finer ones, rounds, and checks the range."""
 
-from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hushmeter.tables.dates import WRITE_ISO, parse_times
-from hushmeter.tables.headers import says_utc
-from hushmeter.tables.problems import quoted
-from hushmeter.tables.sheet import TextColumn
+from hushmeter.tables.batch import EXACT, HUGE, IDLE, MISSING, Integers, Job, Stream
+from hushmeter.tables.pieces import FINE, Pieces, add_up, locate, rounded, settle
+from hushmeter.tables.problems import duration, instant
+from hushmeter.tables.steps import SECOND_BITS, too_coarse
+from hushmeter_core.channels import Channel
 
 LAST_SLOT = 2**32 - 2
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_SECOND = timedelta(seconds=1)
-_DAY = 86_400
+
+@dataclass(frozen=True)
+class Filled:
+    """Readings by meter, then slot. `firsts` has the source of each oddity's first case."""
+
+    meters: Integers
+    slots: Integers
+    values: Integers
+    counts: Counter[str]
+    firsts: dict[str, int]
 
 
-def find_slots(
-    column: TextColumn,
-    meters: NDArray[np.uint32],
-    has_value: NDArray[np.bool_],
-    *,
-    interval: int,
-    zone: ZoneInfo,
-) -> NDArray[np.uint32]:
-    """Each row's slot. A row without a value needs none, so it may lie off the grid."""
-    if says_utc(column.header):
-        zone = ZoneInfo("UTC")
-    needed = np.zeros(len(column.texts), np.bool_)
-    needed[column.codes[has_value]] = True
-    # The UTC seconds that each text can mean. They differ only where the clocks go back.
-    earlier = np.zeros(len(column.texts), np.int64)
-    later = np.zeros(len(column.texts), np.int64)
-    for code, written in enumerate(parse_times(column)):
-        if written is None:
-            if needed[code]:
-                row = int(np.argmax(has_value & (column.codes == code)))
-                raise column.row_problem(row, "the row has no time. Fill it in or remove the row.")
-            continue
-        first, second = _instants(written, zone)
-        if needed[code] and (fault := _fault(first, second, interval, zone)):
-            row = int(np.argmax(has_value & (column.codes == code)))
-            raise column.row_problem(row, f"{quoted(column.texts[code])} {fault}")
-        if first <= second:
-            earlier[code], later[code] = first // _SECOND, second // _SECOND
+def fill_slots(
+    pieces: Pieces, streams: Sequence[Stream], registers: int, channel: Channel, job: Job
+) -> Filled:
+    """A piece's track is its meter's number times `registers`, plus its register's."""
+    # Rows that a clock change cost their time are missing, like blanks.
+    absent = (pieces.states == MISSING) | (pieces.starts < -(2**SECOND_BITS))
+    counts = Counter(missing=int(absent.sum() + ((pieces.states == IDLE) & ~absent).sum()))
+    spans = _spans(pieces, registers, job.interval) if registers > 1 else {}
+    if absent.any():
+        pieces = pieces.at(~absent)
+    _check_fit(pieces, streams, job.interval)
+    pieces = settle(pieces, streams, job, counts)
+    meters, slots = pieces.tracks // registers, pieces.starts // job.interval
+    values, states, sources = pieces.values, pieces.states, pieces.sources
+    present, whole = states != IDLE, np.ones(len(slots), np.bool_)
+    parts = None
 
-    seconds = earlier[column.codes]
-    if (earlier != later).any():
-        _resolve_repeated_hours(column, seconds, later[column.codes], meters, has_value, zone)
-    return (seconds // interval).astype(np.uint32)
+    if len(slots) and (registers > 1 or (pieces.lengths != job.interval).any()):
+        order = np.lexsort((slots, meters))
+        pieces, meters, slots = pieces.at(order), meters[order], slots[order]
+        firsts = np.flatnonzero(np.append(True, (np.diff(meters) != 0) | (np.diff(slots) != 0)))
+        meters, slots, sources = meters[firsts], slots[firsts], pieces.sources[firsts]
+        parts = np.add.reduceat((pieces.states != IDLE).astype(np.int64), firsts)
+        states = np.maximum.reduceat(np.where(pieces.states == IDLE, EXACT, pieces.states), firsts)
+        covered = np.add.reduceat(pieces.lengths, firsts)
+        if channel.name in job.hints.mean:
+            values = _means(pieces, firsts, covered)
+        else:
+            values = add_up(pieces.values, states, firsts)
+        present = parts > 0
+        whole = covered >= job.interval * _registers_due(meters, slots, spans)
 
-
-def _instants(written: datetime, zone: ZoneInfo) -> tuple[timedelta, timedelta]:
-    if written.tzinfo is not None:
-        return written - _EPOCH, written - _EPOCH
-    return written.replace(tzinfo=zone) - _EPOCH, written.replace(tzinfo=zone, fold=1) - _EPOCH
-
-
-def _fault(first: timedelta, second: timedelta, interval: int, zone: ZoneInfo) -> str | None:
-    if first > second:
-        return (
-            f"does not exist in {zone}: the clocks went forward. "
-            "If the file's clock has no summer time, name its zone with --tz, as in --tz UTC."
-        )
-    if first < timedelta() or second // _SECOND // interval > LAST_SLOT:
-        side = "before 1970" if first < timedelta() else "too far in the future"
-        return f"is {side} and has no slot. Correct the date."
-    if first % (interval * _SECOND) or second % (interval * _SECOND):
-        return (
-            f"is not the start of a slot: the interval is {_duration(interval)}, counted from "
-            "midnight UTC. Correct the time, or use a deployment whose --interval fits the file."
-        )
-    return None
+    scaled = rounded(values)
+    partial = present & ~whole
+    usable = present & (whole | job.hints.keep_partial)
+    outside = usable & ((states == HUGE) | (scaled < channel.minimum) | (scaled > channel.maximum))
+    kept = usable & ~outside
+    counts["readings"] = int(kept.sum())
+    counts["rounded"] = int((kept & ((states != EXACT) | (scaled * FINE != values))).sum())
+    counts["combined"] = 0 if parts is None else int(parts[kept & (parts > 1)].sum())
+    odd = {"partial": partial, "out_of_range": outside}
+    counts.update({name: int(rows.sum()) for name, rows in odd.items()})
+    first_cases = {name: int(sources[rows].min()) for name, rows in odd.items() if rows.any()}
+    return Filled(meters[kept], slots[kept], scaled[kept], counts, first_cases)
 
 
-def _duration(seconds: int) -> str:
-    size, unit = next(
-        pair for pair in ((3600, "hour"), (60, "minute"), (1, "second")) if not seconds % pair[0]
+def _check_fit(pieces: Pieces, streams: Sequence[Stream], interval: int) -> None:
+    slots, into = np.divmod(pieces.starts, interval)
+    unfit = (slots < 0) | (slots > LAST_SLOT) | (into + pieces.lengths > interval)
+    if unfit.any():
+        at = np.flatnonzero(unfit)[np.argmin(pieces.sources[unfit])]
+        stream, row = locate(streams, pieces.sources[at])
+        fault = misfit(int(pieces.starts[at]), int(pieces.lengths[at]), interval)
+        raise stream.origin.problem(int(stream.lines[row]), fault)
+
+
+def misfit(start: int, length: int, interval: int) -> str:
+    if not 0 <= start // interval <= LAST_SLOT:
+        side = "before 1970" if start < 0 else "too far in the future"
+        return f"{instant(start)} is {side} and has no slot. Correct the date."
+    if length > interval:
+        return too_coarse(length, interval)
+    return (
+        f"the {duration(length)} from {instant(start)} do not lie within one slot: slots last "
+        f"{duration(interval)}, counted from midnight UTC. Correct the time, give the readings' "
+        "length with --step, or use a deployment whose --interval fits the file."
     )
-    return f"{seconds // size} {unit}{'' if seconds == size else 's'}"
 
 
-def _resolve_repeated_hours(
-    column: TextColumn,
-    seconds: NDArray[np.int64],
-    later: NDArray[np.int64],
-    meters: NDArray[np.uint32],
-    has_value: NDArray[np.bool_],
-    zone: ZoneInfo,
-) -> None:
-    """Move the rows of a repeated hour's second pass to their later instant, in place."""
-    pending = (seconds != later) & has_value
-    by_meter = np.argsort(meters, kind="stable")
-    for rows in np.split(by_meter, np.flatnonzero(np.diff(meters[by_meter])) + 1):
-        for row in rows[pending[rows]]:
-            if not pending[row]:
-                continue
-            nearby = rows[np.abs(seconds[rows] - seconds[row]) <= _DAY]
-            resolved = _only_ordered_reading(seconds[nearby], later[nearby])
-            if resolved is None:
-                raise column.row_problem(
-                    row,
-                    f"{quoted(column.text_at(row))} happens twice in {zone}, and the order of the "
-                    f"meter's rows does not show which is meant. {WRITE_ISO} "
-                    "If the file's clock has no summer time, name its zone with --tz.",
-                )
-            seconds[nearby], pending[nearby] = resolved, False
+def _means(pieces: Pieces, firsts: Integers, covered: Integers) -> Integers:
+    """Weighted by length, in Python's integers, which cannot overflow."""
+    sums = np.add.reduceat(pieces.values.astype(object) * pieces.lengths.astype(object), firsts)
+    means: Integers = (np.sign(sums) * (np.abs(sums) // covered.astype(object))).astype(np.int64)
+    return means
 
 
-def _only_ordered_reading(
-    earlier: NDArray[np.int64], later: NDArray[np.int64]
-) -> NDArray[np.int64] | None:
-    """The instants that put these rows in time order, up or down, if just one choice does."""
-    doubtful = np.flatnonzero(earlier != later)
-    # Rows that only repeat a sure time say nothing about the order.
-    telling = np.union1d(doubtful, np.unique(earlier, return_index=True)[1])
-    choices = []
-    for direction, rows in ((1, doubtful), (-1, doubtful[::-1])):
-        turns = np.flatnonzero(np.diff(earlier[rows]) <= 0) + 1
-        # If the clock never turns back, all the rows fit either pass.
-        for turn in turns[:1] if len(turns) else (0, len(rows)):
-            choice = earlier.copy()
-            choice[rows[turn:]] = later[rows[turn:]]
-            if (direction * np.diff(choice[telling]) > 0).all():
-                choices.append(choice)
-    return choices[0] if len(choices) == 1 else None
+def _spans(pieces: Pieces, registers: int, interval: int) -> dict[int, list[tuple[int, int]]]:
+    """For each meter, the first and last slot of each of its registers, blanks included."""
+    timed = pieces.starts >= 0
+    tracks, inverse = np.unique(pieces.tracks[timed], return_inverse=True)
+    low, high = np.full(len(tracks), 2**62), np.zeros(len(tracks), np.int64)
+    np.minimum.at(low, inverse, pieces.starts[timed] // interval)
+    np.maximum.at(high, inverse, pieces.starts[timed] // interval)
+    spans: dict[int, list[tuple[int, int]]] = {}
+    for track, first, last in zip(tracks.tolist(), low.tolist(), high.tolist(), strict=True):
+        spans.setdefault(track // registers, []).append((first, last))
+    return spans
+
+
+def _registers_due(
+    meters: Integers, slots: Integers, spans: dict[int, list[tuple[int, int]]]
+) -> Integers:
+    """A register is due from its first slot to its last: it may be fitted or removed."""
+    due = np.zeros(len(slots), np.int64)
+    for meter, own in spans.items():
+        rows = slice(*np.searchsorted(meters, [meter, meter + 1]))
+        for first, last in own:
+            due[rows] += (first <= slots[rows]) & (slots[rows] <= last)
+    return np.maximum(due, 1)

@@ -1,0 +1,160 @@
+"""From times as written to UTC, through the zone and its clock changes."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import NamedTuple
+
+import numpy as np
+
+from hushmeter.tables.batch import NO_TIME, Integers, Job
+from hushmeter.tables.dates import WRITE_ISO, fields_of, moment
+from hushmeter.tables.hints import DateOrder, RepeatedHour
+from hushmeter.tables.problems import quoted, were
+from hushmeter.tables.sheet import Codes, Mask, TextColumn
+
+DAY = 86_400
+NO_SUMMER_TIME = "If the file's clock has no summer time, name its zone, as in --tz UTC."
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SECOND = timedelta(seconds=1)
+
+
+class Instants(NamedTuple):
+    """The UTC seconds that times can mean, by the offset before and after a clock change.
+
+    They differ only at such a change: `before` is the smaller where the clocks go back, and the
+    larger where they skip the time. `wall` is what the clock showed, if it gave no offset.
+    """
+
+    before: Integers
+    after: Integers
+    wall: Integers
+
+    def at(self, codes: Codes) -> "Instants":
+        return Instants(self.before[codes], self.after[codes], self.wall[codes])
+
+
+def parse_times(column: TextColumn, order: DateOrder, needed: Mask) -> list[datetime | None]:
+    """Each of the column's texts. Only rows that are `needed` must have a time."""
+    times: list[datetime | None] = []
+    for text in column.texts:
+        try:
+            parsed = moment(fields_of(text), order)
+            times.append(None if parsed.microsecond else parsed)
+        except (ValueError, OverflowError):
+            times.append(None)
+    unusable = needed & np.array([each is None for each in times], np.bool_)[column.codes]
+    if unusable.any():
+        row = int(np.argmax(unusable))
+        text = column.text_at(row)
+        raise column.row_problem(
+            row,
+            f"{quoted(text)} is not a date and time, to the whole second. {WRITE_ISO}"
+            if text
+            else "the row has no time. Fill it in or remove the row.",
+        )
+    return times
+
+
+def instants(times: Iterable[datetime | None], zone: tzinfo) -> Instants:
+    def meanings(written: datetime | None) -> tuple[int, int, int]:
+        if written is None:
+            return NO_TIME, NO_TIME, NO_TIME
+        if written.tzinfo is not None:
+            seconds = (written - _EPOCH) // _SECOND
+            return seconds, seconds, NO_TIME
+        wall = (written.replace(tzinfo=UTC) - _EPOCH) // _SECOND
+        before, after = (zone.utcoffset(written.replace(fold=fold)) for fold in (0, 1))
+        assert before is not None and after is not None
+        return wall - before // _SECOND, wall - after // _SECOND, wall
+
+    return Instants(*np.array([meanings(each) for each in times], np.int64).reshape(-1, 3).T)
+
+
+def to_utc(
+    column: TextColumn,
+    meanings: Instants,
+    groups: Codes,
+    needed: Mask,
+    job: Job,
+    zone: tzinfo,
+    usual: RepeatedHour | None = None,
+) -> Integers:
+    """Each row's instant, or NO_TIME. Rows of one group are one meter's, on one register.
+
+    `usual` is how the format orders a repeated hour, if the rows themselves leave it open.
+    """
+    seconds = meanings.before[column.codes]
+    if (meanings.before == meanings.after).all():
+        return seconds
+    after, told = meanings.after[column.codes], job.hints.clock_change
+    skipped, pending = seconds > after, (seconds < after) & needed
+    if (skipped & needed).any() and told != "drop":
+        row = int(np.argmax(skipped & needed))
+        raise column.row_problem(row, does_not_exist(quoted(column.text_at(row)), zone))
+    seconds[skipped] = after[skipped] = NO_TIME
+    by_group = np.argsort(groups, kind="stable")
+    for rows in np.split(by_group, np.flatnonzero(np.diff(groups[by_group])) + 1):
+        for row in rows[pending[rows]]:
+            if not pending[row]:
+                continue
+            nearby = rows[np.abs(seconds[rows] - seconds[row]) <= DAY]
+            earlier, later = seconds[nearby], after[nearby]
+            resolved = _only_ordered_reading(earlier, later)
+            rule = told or (usual if (np.diff(earlier) >= 0).all() else None)
+            if resolved is None and rule is None:
+                raise column.row_problem(row, happens_twice(quoted(column.text_at(row)), zone))
+            seconds[nearby] = _by_rule(earlier, later, rule) if resolved is None else resolved
+            pending[nearby] = False
+    note_dropped(job, int((needed & (seconds == NO_TIME)).sum()))
+    return seconds
+
+
+def does_not_exist(shown: str, zone: tzinfo) -> str:
+    return (
+        f"{shown} does not exist in {zone}: the clocks went forward. {NO_SUMMER_TIME} "
+        "To leave such readings out, use --clock-change drop."
+    )
+
+
+def happens_twice(shown: str, zone: tzinfo) -> str:
+    return (
+        f"{shown} happens twice in {zone}, and the file does not show which is meant. "
+        f"{NO_SUMMER_TIME} Otherwise use --clock-change earlier, later or drop."
+    )
+
+
+def note_dropped(job: Job, count: int) -> None:
+    if count:
+        job.note(f"{were(count, 'time')} in doubt at a clock change; the values count as missing.")
+
+
+def _only_ordered_reading(earlier: Integers, later: Integers) -> Integers | None:
+    """The instants that put these rows in time order, up or down, if just one choice does."""
+    doubtful = np.flatnonzero(earlier != later)
+    # Rows that only repeat a sure time say nothing about the order.
+    telling = np.union1d(doubtful, np.unique(earlier, return_index=True)[1])
+    choices = []
+    for direction, rows in ((1, doubtful), (-1, doubtful[::-1])):
+        turns = np.flatnonzero(np.diff(earlier[rows]) <= 0) + 1
+        # If the clock never turns back, all the rows fit either pass.
+        for turn in turns[:1] if len(turns) else (0, len(rows)):
+            choice = earlier.copy()
+            choice[rows[turn:]] = later[rows[turn:]]
+            if (direction * np.diff(choice[telling]) > 0).all():
+                choices.append(choice)
+    return choices[0] if len(choices) == 1 else None
+
+
+def _by_rule(earlier: Integers, later: Integers, rule: RepeatedHour | None) -> Integers:
+    """A time's first row takes the pass that the rule names, and its second row the other."""
+    choice = earlier.copy()
+    seen: Counter[int] = Counter()
+    for row in np.flatnonzero(earlier != later):
+        if rule == "drop":
+            choice[row] = NO_TIME
+        elif seen[earlier[row]] % 2 == (rule == "earlier"):
+            choice[row] = later[row]
+        seen[earlier[row]] += 1
+    return choice

@@ -1,0 +1,78 @@
+"""A row for each meter and day, with a column for each part of the day."""
+
+from dataclasses import replace
+from datetime import time
+
+import numpy as np
+
+from hushmeter.tables import clock
+from hushmeter.tables.batch import (
+    MISSING,
+    Batch,
+    Job,
+    Names,
+    Periods,
+    Stream,
+)
+from hushmeter.tables.date_order import find_order
+from hushmeter.tables.formats.day_calendar import Calendar
+from hushmeter.tables.formats.directions import by_direction, exported, find_directions
+from hushmeter.tables.headers import energy_unit, is_label
+from hushmeter.tables.keys import find_cohort, find_meter, find_timing, others
+from hushmeter.tables.measured import note_left_out
+from hushmeter.tables.names import read_memberships, read_meters, sole_meter
+from hushmeter.tables.numbers import Notation
+from hushmeter.tables.problems import quoted
+from hushmeter.tables.sheet import Sheet
+from hushmeter.tables.slot_headers import SlotColumns
+from hushmeter.tables.units import find_units, read_values
+
+
+def read_day_rows(sheet: Sheet, slots: SlotColumns, job: Job) -> Batch:
+    keys, width, rows = sheet.without(slots.indices), len(slots.indices), len(sheet.lines)
+    timing, cohort, units = find_timing(keys, job), find_cohort(keys, job), find_units(keys)
+    totals = [
+        each for each in keys.columns if energy_unit(each.header) and not is_label(each.header)
+    ]
+    meter = find_meter(keys, timing, [cohort, units, *totals], job)
+    free = others(keys, [*timing.columns, meter, cohort, units])
+    directions = find_directions(free, job)
+    note_left_out([each for each in free if each.header and each is not directions], job)
+
+    headers = [sheet.header.cells[index] for index in slots.indices]
+    unit = energy_unit(headers[0]) or next((energy_unit(each.header) for each in totals), None)
+    name = f"{headers[0]} to {headers[-1]}" + (f" ({unit})" if unit else "")
+    channel = job.channel("kwh")
+    cells = read_values(
+        sheet,
+        column := sheet.stacked(name, slots.indices),
+        units and replace(units, codes=np.repeat(units.codes, width), lines=column.lines),
+        channel,
+        Notation(sheet.header.separator, job.hints),
+        job,
+    )
+    needed = (cells.states != MISSING).reshape(rows, width).any(axis=1)
+    meters = read_meters(meter, needed, job) if meter else sole_meter(sheet.origin, rows, job)
+
+    dates = timing.when.date
+    days = clock.parse_times(dates, job.hints.dates or find_order([dates]), needed)
+    for code, day in enumerate(days):
+        if day and day.time() != time():
+            raise dates.problem(
+                code, f"{quoted(dates.texts[code])} is not a day's start. Give the date alone."
+            )
+    starts = Calendar(dates, slots, headers, timing.zone(job.zone), job).starts(days, cells)
+    stream = Stream(
+        sheet.origin,
+        channel,
+        column.lines,
+        Names(meters.names, np.repeat(meters.codes, width)),
+        Periods(starts, np.broadcast_to(np.int64(job.hints.step or slots.step), starts.shape)),
+        cells,
+    )
+    streams = (
+        by_direction(stream, np.repeat(exported(directions), width), job)
+        if directions
+        else [stream]
+    )
+    return Batch(rows, list(streams), read_memberships(meters, cohort))

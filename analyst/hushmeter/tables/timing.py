@@ -1,0 +1,152 @@
+"""The period that each row of a long table covers, from its time columns."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
+
+import numpy as np
+
+from hushmeter.tables.batch import NO_TIME, Integers, Job, Periods
+from hushmeter.tables.clock import DAY, Instants, instants, parse_times, to_utc
+from hushmeter.tables.date_order import find_order
+from hushmeter.tables.dates import time_of_day
+from hushmeter.tables.headers import says_utc
+from hushmeter.tables.hints import RepeatedHour
+from hushmeter.tables.problems import quoted
+from hushmeter.tables.sheet import Codes, Mask, TextColumn
+from hushmeter.tables.steps import find_lengths
+
+_MIDNIGHT = re.compile(r"[T ](0?0:00(:00(\.0+)?)?|12:00(:00)? ?AM)$", re.IGNORECASE)
+_CLOCK_RANGE = re.compile(r"(\d\d?:\d\d) ?(?:-|\u2013|to) ?(\d\d?:\d\d)")
+
+
+@dataclass(frozen=True)
+class When:
+    """A date and time, in one column or in two."""
+
+    date: TextColumn
+    clock: TextColumn | None = None
+
+    def joined(self) -> TextColumn:
+        if self.clock is None:
+            return self.date
+        dates = [_MIDNIGHT.sub("", text) for text in self.date.texts]
+        clocks = [start_of_range(text) for text in self.clock.texts]
+        pairs = self.date.codes.astype(np.int64) * len(clocks) + self.clock.codes
+        distinct, codes = np.unique(pairs, return_inverse=True)
+        parts = [(dates[pair // len(clocks)], clocks[pair % len(clocks)]) for pair in distinct]
+        texts = [f"{date} {clock}" if date and clock else "" for date, clock in parts]
+        return replace(self.date, texts=texts, codes=codes.astype(np.uint32)).compacted()
+
+
+@dataclass(frozen=True)
+class Timing:
+    """`when` is each period's start, unless it marks the end. `until` is an end beside a start."""
+
+    when: When
+    marks_end: bool = False
+    until: When | None = None
+
+    @property
+    def columns(self) -> list[TextColumn]:
+        both = (self.when, self.until)
+        return [column for each in both if each for column in (each.date, each.clock) if column]
+
+    def zone(self, otherwise: tzinfo) -> tzinfo:
+        named = (self.when.date, self.when.clock)
+        return UTC if any(each and says_utc(each.header) for each in named) else otherwise
+
+
+def start_of_range(clock: str) -> str:
+    """00:00 of 00:00-00:30."""
+    match = _CLOCK_RANGE.fullmatch(clock)
+    return match[1] if match else clock
+
+
+def find_periods(
+    timing: Timing,
+    groups: Codes,
+    needed: Mask,
+    job: Job,
+    zone: tzinfo,
+    usual: RepeatedHour | None = None,
+) -> Periods:
+    """A row that is not `needed`, or that the user had dropped, may start at NO_TIME."""
+    column, seconds, lengths = find_times(timing, groups, needed, job, zone, usual)
+    if lengths is None:
+        lengths = find_lengths(column, seconds, groups, needed, job)
+    if timing.marks_end:
+        seconds = np.where(seconds == NO_TIME, NO_TIME, seconds - lengths)
+    return Periods(seconds, lengths)
+
+
+def find_times(
+    timing: Timing,
+    groups: Codes,
+    needed: Mask,
+    job: Job,
+    zone: tzinfo,
+    usual: RepeatedHour | None = None,
+) -> tuple[TextColumn, Integers, Integers | None]:
+    """The times as written and in UTC; and the periods' lengths, if the file states them."""
+    zone = timing.zone(zone)
+    column = timing.when.joined()
+    until = timing.until.joined() if timing.until and not job.hints.step else None
+    order = job.hints.dates or find_order([column, until] if until else [column])
+    meanings = instants(parse_times(column, order, needed), zone)
+    if (
+        timing.marks_end
+        and timing.when.clock
+        and (moved := _closing_midnights(timing, column, meanings))
+    ):
+        column = moved
+        meanings = instants(parse_times(column, order, needed), zone)
+    if timing.marks_end:
+        job.note(f"Times in {quoted(column.header)} were taken as the ends of their periods.")
+    seconds = to_utc(column, meanings, groups, needed, job, zone, usual)
+    if until is None:
+        return column, seconds, None
+    ends = instants(parse_times(until, order, needed), zone).at(until.codes)
+    shares_date = timing.until is not None and timing.until.date is timing.when.date
+    lengths = _lengths(seconds, meanings.wall[column.codes], ends, shares_date)
+    if (backwards := needed & (seconds != NO_TIME) & (lengths == 0)).any():
+        row = int(np.argmax(backwards))
+        raise column.row_problem(
+            row,
+            f"the period from {quoted(column.text_at(row))} ends at {quoted(until.text_at(row))}, "
+            "which is no later. Correct it, or give every period's length with --step.",
+        )
+    return column, seconds, lengths
+
+
+def _lengths(starts: Integers, wall: Integers, ends: Instants, shares_date: bool) -> Integers:
+    """Up to the first instant that the end can mean; 0 if none is after the start."""
+    never = np.iinfo(np.int64).max
+    # Some writers add the length to the clock's time, whatever the clock did meanwhile.
+    on_the_wall = np.where((wall != NO_TIME) & (ends.wall != NO_TIME), ends.wall - wall, 0)
+    choices = [
+        ends.before - starts,
+        ends.after - starts,
+        np.where(on_the_wall < DAY // 8, on_the_wall, 0),
+    ]
+    if shares_date:
+        choices.append(on_the_wall % DAY if (wall != NO_TIME).any() else choices[0] % DAY)
+    lengths: Integers = np.min([np.where(each > 0, each, never) for each in choices], axis=0)
+    lengths[(lengths == never) | (starts == NO_TIME) | (ends.before == NO_TIME)] = 0
+    # An end such as 00:29:59 or 00:29 is the period's last second or minute.
+    lengths[lengths % 60 == 59] += 1
+    lengths[(lengths % 300 == 240) & (lengths > 300)] += 60
+    return lengths
+
+
+def _closing_midnights(timing: Timing, column: TextColumn, meanings: Instants) -> TextColumn | None:
+    """The column with 24:00 for 0:00, if the rows' order shows that 0:00 closes its date."""
+    clock = timing.when.clock
+    assert clock is not None
+    seconds = meanings.before[column.codes]
+    timed = seconds != NO_TIME
+    shifted = seconds + DAY * clock.where(lambda text: time_of_day(text) == 0)
+    if np.abs(np.diff(shifted[timed])).sum() >= np.abs(np.diff(seconds[timed])).sum():
+        return None
+    texts = ["24:00" if time_of_day(text) == 0 else text for text in clock.texts]
+    return When(timing.when.date, replace(clock, texts=texts)).joined()
