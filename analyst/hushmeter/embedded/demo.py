@@ -56,9 +56,10 @@ class _Town:
     min_cohort: int
 
     def households(self, slots: range) -> list[Household]:
+        cohorts = [name for name in _COHORTS[: self.cohorts] for _ in range(self.meters_per_cohort)]
         return [
-            synthetic_household(n, _COHORTS[n // self.meters_per_cohort], slots, _INTERVAL)
-            for n in range(self.cohorts * self.meters_per_cohort)
+            synthetic_household(n, cohort, slots, _INTERVAL, night_heating=cohort == _COHORTS[1])
+            for n, cohort in enumerate(cohorts)
         ]
 
 

@@ -6,7 +6,9 @@ from hushmeter.tables import Column, Household
 from hushmeter_core.deployment import DAY
 
 
-def synthetic_household(number: int, cohort: str, slots: range, interval: int) -> Household:
+def synthetic_household(
+    number: int, cohort: str, slots: range, interval: int, *, night_heating: bool = False
+) -> Household:
     """The same number gives the same habits, and the same slots the same readings."""
     habits = np.random.default_rng(number)
     standing, size = habits.uniform(0.08, 0.25), habits.lognormal(0, 0.35)
@@ -23,5 +25,6 @@ def synthetic_household(number: int, cohort: str, slots: range, interval: int) -
         0.5, 2.5, len(hours)
     )
     kilowatts = (standing + size * activity) * chance.lognormal(0, 0.25, len(hours)) + appliances
+    kilowatts += night_heating * 0.7 * size * ((hours >= 1) & (hours < 5))
     watt_hours = np.rint(kilowatts * interval / 3.6).astype(np.int64)
     return Household(f"synthetic-{number:02}", cohort, {"kwh": Column(numbers, watt_hours)})
