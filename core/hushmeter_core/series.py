@@ -146,6 +146,10 @@ class SeriesSummary(msgspec.Struct):
     end: int
     seeds: list[SeedId]
 
+    @property
+    def missing(self) -> int:
+        return self.end - self.first - self.slots
+
 
 class SeriesList(msgspec.Struct):
     entries: list[SeriesSummary]

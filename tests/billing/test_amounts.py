@@ -65,7 +65,7 @@ def test_secret_and_public_tariffs_side_by_side_over_several_pages(rig, monkeypa
     load(home, full)
     load(home, lean, "--lean")
     add_week(home)
-    add_series(home, "secret", {slot: secret[slot] for slot in WEEK[::5]}, "--secret")
+    add_series(home, "secret", {slot: secret[slot] for slot in WEEK[70:200]}, "--secret")
     add_series(home, "secret", secret, "--secret")
     add_series(home, "public", public, "--decimals", 5)
     assert list(amounts(bill(home, "week", "public", meters="elm-2"))) == ["elm-2"]

@@ -60,14 +60,15 @@ def stored(rig, name):
 @KINDS
 def test_a_series_only_grows(rig, flags):
     values = prices(WEEK[:100])
-    odd = {slot: value for slot, value in values.items() if slot % 2}
-    assert "Stored 50 values" in add_series(rig.home, "Tariff", odd, *flags)
-    assert "Stored 0 values" in add_series(rig.home, "TARIFF", odd, *flags)
+    some = {slot: value for slot, value in values.items() if slot % 4 > 1 or slot == MARCH}
+    said = add_series(rig.home, "Tariff", some, *flags)
+    assert "Stored 51 values" in said and listed(rig.home)[0]["missing"] == 49
+    assert "Stored 0 values" in add_series(rig.home, "TARIFF", some, *flags)
     changed = values | {MARCH + 3: values[MARCH + 3] + Decimal("0.001")}
     refusal = add_series(rig.home, "tariff", changed, *flags, status=1)
     assert "another value at 2013-03-01 01:30" in refusal
-    assert stored(rig, "tariff") == odd
-    assert "50 were stored already" in add_series(rig.home, "tariff", values, *flags)
+    assert stored(rig, "tariff") == some
+    assert "51 were stored already" in add_series(rig.home, "tariff", values, *flags)
     assert stored(rig, "tariff") == values
     (row,) = listed(rig.home)
     assert (row["name"], row["secret"], row["values"]) == ("tariff", bool(flags), 100)

@@ -152,7 +152,7 @@ def list_series(home: Path, form: str, cloud: str | None) -> None:
             entry.series.decimals,
             entry.series.unscaled(entry.series.magnitude).normalize(),
             entry.slots,
-            entry.end - entry.first - entry.slots,
+            entry.missing,
             time_of(entry.first),
             time_of(entry.end - 1),
         )
