@@ -27,7 +27,7 @@ class Verbatim(DuckDB):
 
 
 def to_sql(node: exp.Expr) -> str:
-    return node.sql(dialect=Verbatim)
+    return node.sql(dialect=Verbatim, normalize_functions=False)
 
 
 def parse_expression(sql: str) -> exp.Expr:

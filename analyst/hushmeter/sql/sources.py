@@ -66,7 +66,7 @@ class Flow:
         below = [self._columns(source) for source in sources(select)]
         if not any(self._has_readings(source) for source in sources(select)):
             return set()
-        secret, passed = set().union(*below), set()
+        secret, passed = set[str]().union(*below), set[str]()
         for item in select.expressions:
             if item.is_star:
                 passed = passed.union(*below)

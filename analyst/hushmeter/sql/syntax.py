@@ -28,6 +28,8 @@ def parse(sql: str) -> exp.Expr:
         parsed = sqlglot.parse(sql, dialect=Verbatim)
     except ParseError as error:
         where = error.errors[0] if error.errors else {}
+        if "recursion" in str(where.get("description")):
+            raise RecursionError from None
         raise QueryError(
             f"cannot parse the query at line {where.get('line')}, column {where.get('col')}, near "
             f"{where.get('highlight')!r}: write one SELECT in DuckDB's SQL"

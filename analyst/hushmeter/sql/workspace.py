@@ -178,9 +178,13 @@ class Workspace:
                 self.failure = error
                 raise
 
-        name, arguments = self.new_name(), [INTEGER, duckdb.list_type(VARCHAR)]
+        name = self.new_name()
         self.db.create_function(
-            name, guarded, arguments, VARCHAR, null_handling=FunctionNullHandling.SPECIAL
+            name,
+            guarded,
+            [INTEGER, duckdb.list_type(VARCHAR)],
+            VARCHAR,
+            null_handling=FunctionNullHandling.SPECIAL,
         )
         return name
 
