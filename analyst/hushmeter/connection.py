@@ -2,15 +2,18 @@
 
 import os
 import weakref
-from collections.abc import Iterable
-from contextlib import ExitStack
-from typing import TYPE_CHECKING, Self
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, ExitStack
+from typing import TYPE_CHECKING, Any, Self
 
+from hushmeter.models import Expressions
+from hushmeter.models.fit import Regression
 from hushmeter.result import Result
 from hushmeter_core.errors import InputError
 
 if TYPE_CHECKING:
     from hushmeter.analyst import Analyst
+    from hushmeter.sql.engine import Query
 
 
 class Connection:
@@ -29,9 +32,8 @@ class Connection:
 
     def query(self, sql: str) -> Result:
         """Answer one SELECT over `readings` and `totals`, or raise a `HushmeterError`."""
-        from hushmeter.sql.engine import run_query
-
-        return run_query(self._open_analyst(), sql)
+        with self._open_query() as query:
+            return query.run(sql)
 
     def bill(
         self,
@@ -52,6 +54,65 @@ class Connection:
 
         request = bill_request(period, tariff, meters, cohorts, dry_run=dry_run)
         return run_bills(self._open_analyst(), request)
+
+    def covariance(
+        self, variables: Expressions = (), *, table: str = "readings", where: str | None = None
+    ) -> Result:
+        """The sample covariance matrix of channels, series or expressions, or of all channels."""
+        from hushmeter.models.matrices import matrix
+
+        with self._open_query() as query:
+            return matrix(query, "covar_samp", variables, table, where)
+
+    def correlation(
+        self, variables: Expressions = (), *, table: str = "readings", where: str | None = None
+    ) -> Result:
+        """Like `covariance`, with Pearson's coefficient."""
+        from hushmeter.models.matrices import matrix
+
+        with self._open_query() as query:
+            return matrix(query, "corr", variables, table, where)
+
+    def regression(
+        self,
+        target: str,
+        predictors: Expressions = (),
+        *,
+        categories: Expressions = (),
+        table: str = "readings",
+        where: str | None = None,
+    ) -> Regression:
+        """Fit by least squares. Each of `categories` has a coefficient for each of its values."""
+        from hushmeter.models.regression import fit
+
+        with self._open_query() as query:
+            return fit(query, target, predictors, categories, table, where)
+
+    def logistic_scores(
+        self,
+        coefficients: Mapping[Any, float],
+        *,
+        intercept: float = 0,
+        feature: str = "hour(ts)",
+        channel: str = "kwh",
+        by: str = "cohort",
+        where: str | None = None,
+        secret: bool = False,
+    ) -> Result:
+        """Score each cohort or meter: a coefficient weighs the mean at one value of `feature`.
+
+        If `secret`, the cloud applies the coefficients encrypted, and only scores are decrypted.
+        """
+        from hushmeter.models.logistic import Model, scores
+
+        model = Model.checked(coefficients, intercept, feature, channel)
+        with self._open_query() as query:
+            return scores(self._analyst, query, model, by, where, secret=secret)
+
+    def _open_query(self) -> "AbstractContextManager[Query]":
+        from hushmeter.sql.engine import open_query
+
+        return open_query(self._open_analyst())
 
     def _open_analyst(self) -> "Analyst":
         if not self._close.alive:

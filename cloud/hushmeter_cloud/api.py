@@ -13,10 +13,11 @@ from starlette.routing import Route
 
 from hushmeter_cloud.bills import answer_bills
 from hushmeter_cloud.customers import assign
-from hushmeter_cloud.evaluator import check_plan, evaluate
+from hushmeter_cloud.evaluator import evaluate
 from hushmeter_cloud.folder import Cloud, Role
 from hushmeter_cloud.ingest import ingest
 from hushmeter_cloud.periods import change_period, list_periods
+from hushmeter_cloud.plans import check_plan
 from hushmeter_cloud.series import (
     list_series,
     require_series,

@@ -8,7 +8,6 @@ import numpy as np
 from hushmeter_cloud.accumulator import Accumulator
 from hushmeter_cloud.admission import admit, rows_with_all
 from hushmeter_cloud.factors import Factor, Overlay
-from hushmeter_cloud.plans import check_plan as check_plan
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.series import secret_blocks
 from hushmeter_cloud.store import Store
@@ -72,8 +71,7 @@ class _CohortEvaluation:
         self._segments = [read_segments(segments, plan.groups) for segments in packed]
         partner = selection.partner
         self._partners = partner and _Meters(store, partner.cohort, partner.meters.values())
-        products = [] if plan.dry else [t.factors for t in plan.terms if len(t.factors) == 2]
-        self._with_beta = {variable for factors in products for variable in factors}
+        self._with_beta = {v for term in plan.terms if len(term.factors) == 2 for v in term.factors}
         self._withheld: Counter[tuple[int, Reason]] = Counter()
 
     def run(self) -> Part:

@@ -15,7 +15,7 @@ from hushmeter_core import messages
 from hushmeter_core.errors import FormatError, InputError, PolicyError, QueryError, WrongKeyError
 from hushmeter_core.folds import fold_blocks
 from hushmeter_core.handoff import Batch, RosterEntry
-from hushmeter_core.plan import Plan, Selection, Term
+from hushmeter_core.plan import PARTNER, SERIES, Partner, Plan, Selection, Term, Weighting
 from hushmeter_core.runs import SEGMENT
 from hushmeter_core.seeds import Seed
 from hushmeter_gateway.shelf import shelved
@@ -91,8 +91,15 @@ def test_a_meter_is_folded_once_and_the_cloud_checks_a_folds_size_itself(town, m
 def test_the_cloud_refuses_a_plan_whatever_the_client(town):
     chosen = Selection("elm", by_meter={"elm-0": np.array([(MARCH, 1, 0)], SEGMENT).tobytes()})
     once = plan((MARCH, 1, 0)).selections
+    lagged = replace(once[0], partner=Partner("elm", 1, {}))
     for bad, error in (
         (plan(selections=[chosen]), PolicyError),
+        (plan(selections=[lagged]), PolicyError),
+        (replace(plan((MARCH, 1, 0)), weighting=Weighting(1, bytes(4), bytes(256))), PolicyError),
+        (replace(plan((MARCH, 1, 0), term=(0, SERIES)), series=["unregistered"]), QueryError),
+        (plan((MARCH, 1, 0), term=(0, SERIES)), QueryError),
+        (replace(plan((MARCH, 1, 0)), terms=[Term((0, PARTNER), (0, PARTNER))]), QueryError),
+        (plan((MARCH, 1, 0), source="series"), QueryError),
         (plan(selections=once * 2), QueryError),
         (plan((MARCH, 2, 0), (MARCH + 1, 1, 0)), FormatError),
         (plan((MARCH, 1, 1)), FormatError),

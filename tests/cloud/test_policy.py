@@ -108,3 +108,22 @@ def test_the_open_policy_lifts_it_all(new_rig):
     rig.desk.hand_off()
     result = ask(rig.home, "SELECT meter, sum(kwh), var_pop(kwh) FROM readings GROUP BY meter")
     assert (result.rows, result.withheld) == ([("elm-0", Decimal("1.234"), 0.0)], [])
+
+
+def test_readings_cannot_be_joined_with_readings(new_home):
+    home = new_home()
+    load(home, street(range(15), [0, 1]), "--lean")
+    with pytest.raises(PolicyError, match="lagged products"):
+        ask(home, "SELECT corr(a.kwh, b.kwh) FROM readings a JOIN readings b USING (cohort)")
+
+
+def test_a_missing_channel_cannot_pick_out_a_meter(new_home):
+    home = new_home()
+    rows = [(*row, None if row[0] == "elm-0" else 1) for row in street(range(6), [0])]
+    load(home, rows, "--lean", channels=("kwh", "kwh_export"))
+    for call in ("sum(kwh) FILTER (kwh_export IS NULL)", "sum(coalesce(kwh_export, kwh))"):
+        with pytest.raises(PolicyError, match="pick out"):
+            ask(home, f"SELECT {call} FROM readings")
+    result = ask(home, f"{SUM} WHERE kwh_export IS NOT NULL")
+    assert result.rows == [(5, None)]
+    assert withheld(result) == {"uneven": 5}

@@ -81,7 +81,8 @@ SELECT sum(CASE WHEN hour(ts) < 7 THEN kwh * 0.1 WHEN hour(ts) < 20 THEN kwh * 0
 SELECT sum(CASE WHEN hour(ts) > 0 THEN kwh * ln(hour(ts)) / hour(ts) END),
     sum(kwh / nullif(hour(ts), 0)), sum(kwh / hour(ts)) FILTER (hour(ts) > 0) FROM readings
 SELECT sum(kwh - coalesce(kwh_export, 0)), count(*) FILTER (kwh IS NULL OR cohort = 'c'),
-    sum(CASE WHEN kwh_export IS NULL THEN 1 ELSE 0 END), count(ts) FILTER (kwh NOTNULL) FROM readings
+    sum(CASE WHEN kwh_export IS NULL THEN 1 ELSE 0 END), count(ts) FILTER (kwh NOTNULL)
+    FROM readings
 SELECT cohort, count(*), max(ts), var_pop(kwh) FROM readings
     WHERE kwh_export IS NOT NULL AND hour(ts) < 9 GROUP BY 1 ORDER BY 1
 SELECT weighted_avg(kwh, hour(ts)), sem(kwh), fsum(kwh), sum(kwh ORDER BY ts) FROM readings

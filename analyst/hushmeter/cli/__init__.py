@@ -17,6 +17,7 @@ from hushmeter.cli.enroll import enroll
 from hushmeter.cli.gateway import gateway
 from hushmeter.cli.importing import import_files
 from hushmeter.cli.init import init
+from hushmeter.cli.model import model
 from hushmeter.cli.period import period
 from hushmeter.cli.query import query
 from hushmeter.cli.replay import replay
@@ -55,6 +56,7 @@ class _Commands(click.Group):
         gateway,
         import_files,
         init,
+        model,
         period,
         query,
         replay,

@@ -21,11 +21,6 @@ from hushmeter_core.errors import FormatError, QueryError
 from hushmeter_core.plan import Catalogue
 
 
-def run_query(analyst: Analyst, sql: str) -> Result:
-    with open_query(analyst) as query:
-        return query.run(sql)
-
-
 @contextmanager
 def open_query(analyst: Analyst) -> Iterator["Query"]:
     """Whatever goes wrong inside is raised as a `HushmeterError`."""
