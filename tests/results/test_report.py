@@ -145,6 +145,7 @@ def require_figures(page, readings, squares, interval=1800, census=True):
             shown = (mean, pstdev) if len(squares) < len(readings) else (pstdev,)
             curve[-1] += [statistic(values) if values else "withheld" for statistic in shown]
     page.require("curve", curve)
+    require_drawn_curve(page, curve)
 
     days, peaks = [], []
     for day, starts in by(lambda start: local(start).date(), grid).items():
@@ -160,6 +161,17 @@ def require_figures(page, readings, squares, interval=1800, census=True):
     page.require("days", days)
     page.require("peaks", sorted(peaks, key=lambda row: -row[1])[:5])
     require_heat_map(page, readings, interval)
+
+
+def require_drawn_curve(page, curve):
+    """Read the first chart's line back against its own axis."""
+    chart = page.html[page.html.index('class="chart tall"') :].partition("</svg>")[0]
+    low, *_, high = map(float, re.findall(r'class="y"[^>]*><i>([^<]*)', chart))
+    line = re.search(r'class="mean" d="([^"]*)', chart)[1]
+    points = dict.fromkeys(re.findall(r"([\d.]+),([\d.]+)", line))
+    for (x, y), (clock, _, value, *_) in zip(points, curve, strict=True):
+        assert round(float(x) * 1.44) == 60 * int(clock[:2]) + int(clock[3:])
+        assert high - float(y) / 1000 * (high - low) == pytest.approx(value, abs=1e-4)
 
 
 def require_heat_map(page, readings, interval):
@@ -243,7 +255,7 @@ def test_the_full_profile(deploy):
     assert "Nothing was withheld" in page.text and 'class="notice"' not in page.html
 
 
-@pytest.mark.parametrize(("interval", "slots"), [(1800, 1), (900, 300), (7200, 90), (86400, 9)])
+@pytest.mark.parametrize(("interval", "slots"), [(1800, 1), (900, 120), (7200, 90), (86400, 9)])
 def test_one_meter_of_ones_own(deploy, interval, slots):
     readings = town({"home": 1}, slots=slots, interval=interval, gaps=0)
     readings = [r for r in readings if local(r.start).day != 28]

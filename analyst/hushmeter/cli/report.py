@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from hushmeter.cli import options
-from hushmeter.cli.output import say
+from hushmeter.cli.output import progress_bar, say
 from hushmeter.connection import connect
 from hushmeter.embedded.home import Home
 from hushmeter.export.files import require_writable, write_whole
@@ -60,7 +60,7 @@ def report(
         raise click.UsageError(f"the report is HTML: end {output} in .html. A browser prints it.")
     if str(output) != "-":
         require_writable(output)
-    with connect(home, cloud=cloud) as connection:
+    with connect(home, cloud=cloud) as connection, progress_bar("Querying"):
         deployment = Deployment.from_json((Home.find(home).analyst / FILE_NAME).read_bytes())
         days = (first.date() if first else None, last.date() if last else None)
         scope = Scope(deployment.interval, deployment.zone, channel, *days, cohorts)

@@ -25,6 +25,6 @@ def synthetic_household(
         0.5, 2.5, len(hours)
     )
     kilowatts = (standing + size * activity) * chance.lognormal(0, 0.25, len(hours)) + appliances
-    kilowatts += night_heating * 0.7 * size * ((hours >= 1) & (hours < 5))
+    kilowatts += night_heating * 0.8 * size * np.exp(-(((hours - 2.5) / 1.5) ** 2))
     watt_hours = np.rint(kilowatts * interval / 3.6).astype(np.int64)
     return Household(f"synthetic-{number:02}", cohort, {"kwh": Column(numbers, watt_hours)})

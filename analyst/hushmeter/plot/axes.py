@@ -40,7 +40,8 @@ def value_axis(values: Sequence[float], most_steps: int = 5, *, zero: bool = Fal
 
 
 def number_axis(positions: Sequence[float], most_steps: int) -> Axis:
-    low, high = _apart(min(positions), max(positions))
+    low, high = min(positions), max(positions)
+    low, high = _apart(low - 1, high + 1) if low == high else _apart(low, high)
     whole = all(position == int(position) for position in positions)
     ticks = _round_numbers(low, high, most_steps, whole=whole)
     return Axis(low, high, [(x, text.replace(",", "")) for x, text in ticks if low <= x <= high])

@@ -110,7 +110,7 @@ def heat_map(figures: Figures) -> HeatMap:
 def duration_curve(figures: Figures) -> Drawing:
     totals = figures.totals
     across = Axis(0, 100, [(share, f"{share}%") for share in range(0, 101, 25)])
-    drawing = Drawing(across, value_axis(totals, 4, zero=True))
+    drawing = Drawing(across, value_axis(totals, 5, zero=True))
     # The highest slots, where the curve is steep, are all drawn.
     step = math.ceil(len(totals) / _DURATION_POINTS)
     ranks = [*range(min(len(totals), 4 * step)), *range(4 * step, len(totals), step)]
