@@ -37,7 +37,7 @@ fuzz:
 	@$(FIRMWARE) fuzz
 
 test: setup lint fuzz
-	@scripts/need-packages git valgrind
+	@scripts/need-packages git valgrind zsh fish
 	@$(FIRMWARE) test
 	@scripts/build-zephyr
 	$(BIN)/pytest -n $(JOBS) --maxprocesses 4 --dist loadfile

@@ -69,9 +69,10 @@ class Query:
         if explains:
             return explain(planner.steps, self.catalogue)
         rows = workspace.db.execute(to_sql(tree)).fetchall()
+        zone = self._analyst.deployment.zone.key
         withheld = [
             each
             for step in planner.steps
             for each in withholdings(step.answer, self.catalogue, step.plan.degree, step.channels)
         ]
-        return Result(bound.columns, rows, list(dict.fromkeys(withheld)), types=types)
+        return Result(bound.columns, rows, list(dict.fromkeys(withheld)), types=types, zone=zone)
