@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 
 _BESIDE = f"""SELECT id, {HOLDING_COLUMNS}, a, beta FROM blocks LEFT JOIN betas USING (id)
               WHERE meter = ? AND channel = ? AND page = ? AND revision = ?"""
-_WRITE = f"""INSERT OR REPLACE INTO blocks (id, {HOLDING_COLUMNS}, a)
+# With OR FAIL, SQLite journals no page for the statement; the transaction still rolls back.
+_WRITE = f"""INSERT OR FAIL INTO blocks (id, {HOLDING_COLUMNS}, a)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"""
 
 
@@ -166,6 +167,7 @@ class _Intake:
         for key, item in stored.items():
             if isinstance(item, Block) and item.can_join(block):
                 block_id, block = key, item.joined(block)
+                self._db.execute("DELETE FROM blocks WHERE id = ?", (key,))
                 break
         *row, beta = block.to_row(self._store.key_id)
         block_id = self._db.execute(_WRITE, (block_id, *row)).lastrowid

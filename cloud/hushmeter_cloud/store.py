@@ -16,7 +16,7 @@ from hushmeter_core.folds import FOLD_COLUMNS, Fold
 from hushmeter_core.handoff import Tally
 from hushmeter_core.pages import PAGE_SLOTS
 from hushmeter_core.plan import Cohort, SeedEntry
-from hushmeter_core.records import DamagedError, unpack_record
+from hushmeter_core.records import BLOCK_TUNING, DamagedError, unpack_record
 from hushmeter_core.store_format import OPEN_SCRIPT, READ_HEADER, StoreFormat
 
 STORE_FILE = "cloud.db"
@@ -71,7 +71,7 @@ class Store:
             folder / STORE_FILE, isolation_level=None, check_same_thread=False
         )
         try:
-            self.db.executescript(OPEN_SCRIPT)
+            self.db.executescript(OPEN_SCRIPT + BLOCK_TUNING)
             STORE_FORMAT.check(self.db.execute(READ_HEADER).fetchone(), deployment)
         except BaseException as error:
             self.db.close()
@@ -82,7 +82,7 @@ class Store:
     @staticmethod
     def create(folder: Path, deployment: Deployment) -> None:
         with closing(sqlite3.connect(folder / STORE_FILE, isolation_level=None)) as db:
-            db.executescript(STORE_FORMAT.creation_script(deployment))
+            db.executescript(BLOCK_TUNING + STORE_FORMAT.creation_script(deployment))
 
     def __enter__(self) -> Self:
         return self

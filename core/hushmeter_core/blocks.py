@@ -27,7 +27,7 @@ _NUMBERS = struct.Struct("<HIHQ")
 _LEAN, _FULL = b"\0", b"\1"
 
 
-class Holding(msgspec.Struct, frozen=True):
+class Holding(msgspec.Struct, frozen=True, gc=False):
     """Which labels a block holds: who reported when, with no ciphertext."""
 
     meter: Name
@@ -55,7 +55,7 @@ HOLDING_COLUMNS = ", ".join(Holding.__struct_fields__)
 HOLDING_FIELDS = len(Holding.__struct_fields__)
 
 
-class Block(Holding, frozen=True):
+class Block(Holding, frozen=True, gc=False):
     """`a` and `beta` have an element per present slot, ascending. A lean block has no beta."""
 
     a: bytes
@@ -140,7 +140,7 @@ def check_ciphertexts(public: PublicKey, present: int, a: bytes, beta: bytes) ->
         public.unpack(beta[start : start + public.width])
 
 
-class Verdict(msgspec.Struct, frozen=True):
+class Verdict(msgspec.Struct, frozen=True, gc=False):
     """What an offered block's slots are to a store. The rest are repeats, which change nothing."""
 
     fresh: int

@@ -22,6 +22,7 @@ FOLD_COLUMNS = "cohort, channel, page, present, record"
 Member = tuple[bytes, int, int]  # seed, revision, slots
 
 _MEMBER = struct.Struct("<8sHQ")
+_A = np.dtype((np.void, words.BYTES))
 
 
 class Fold(msgspec.Struct, frozen=True):
@@ -169,14 +170,15 @@ def _negated(public: PublicKey, block: Block) -> Block:
 def _combine(public: PublicKey, slots: int, blocks: Sequence[Block]) -> tuple[bytes, bytes]:
     """For each slot, the sum of a and, unless a block is lean, the product of beta."""
     flags = to_flags([slots, *(block.present for block in blocks)])
-    positions = np.nonzero(flags[1:])[1]
-    a = words.from_bytes(b"".join([block.a for block in blocks]))
-    sums = words.to_bytes(words.group_totals(a, positions, PAGE_SLOTS)[flags[0]])
+    a = np.zeros((len(blocks), PAGE_SLOTS), _A)
+    a[flags[1:]] = np.frombuffer(b"".join([block.a for block in blocks]), _A)
+    table = words.from_bytes(a.tobytes()).reshape(len(blocks), PAGE_SLOTS, 2)
+    sums = words.to_bytes(words.column_totals(table)[flags[0]])
     if not all(block.beta for block in blocks):
         return sums, b""
     betas, width = b"".join(block.beta for block in blocks), public.width
     products = dict.fromkeys(offsets(slots), 1)
-    for index, at in enumerate(positions.tolist()):
+    for index, at in enumerate(np.nonzero(flags[1:])[1].tolist()):
         factor = public.unpack(betas[index * width : (index + 1) * width])
         products[at] = products[at] * factor % public.n
     return sums, b"".join(public.pack(product) for product in products.values())

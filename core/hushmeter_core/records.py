@@ -9,6 +9,9 @@ import zlib
 from hushmeter_core.errors import FormatError
 
 FORMAT = 1
+# For SQLite stores of blocks. Large pages waste less beside a record of 800 bytes and take fewer
+# writes, provided that each statement's journal of them stays in memory.
+BLOCK_TUNING = "PRAGMA page_size = 16384; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384;"
 
 _HEADER = struct.Struct("<B8sI")
 

@@ -117,6 +117,14 @@ def group_totals(words: Words, groups: ArrayLike, count: SupportsIndex) -> Words
     return result
 
 
+def column_totals(words: Words) -> Words:
+    """Sum a table of shape (rows, columns, 2) down its columns mod 2^128. Rows are under 2^32."""
+    pieces = np.ascontiguousarray(_require_words(words), "<u8").view("<u4").sum(0, np.uint64)
+    for piece in range(3):
+        pieces[:, piece + 1] += pieces[:, piece] >> _HALF
+    return from_bytes(pieces.astype("<u4").tobytes())
+
+
 def signed(value: SupportsIndex) -> int:
     """Return the integer from -2^127 to 2^127 - 1 that equals `value` mod 2^128."""
     return (operator.index(value) + MODULUS // 2) % MODULUS - MODULUS // 2

@@ -136,7 +136,7 @@ class Forwarder:
             # A seed retired, or a slot added, since the batch was packed stays unsent.
             db.executemany("UPDATE seeds SET sent = 1 WHERE id = ? AND retired = ?", parcel.seeds)
             db.executemany(
-                "UPDATE blocks SET unsent = unsent & ~?, touched = ? WHERE id = ?",
+                "UPDATE OR FAIL blocks SET unsent = unsent & ~?, touched = ? WHERE id = ?",
                 [(entry.unsent, now, entry.id) for entry in parcel.blocks],
             )
             db.executemany(

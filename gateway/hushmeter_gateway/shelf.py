@@ -4,7 +4,8 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from hushmeter_core.blocks import HOLDING_COLUMNS, HOLDING_FIELDS, Block, Holding, Verdict, judge
 from hushmeter_core.pages import PAGE_SLOTS, end_slot
@@ -19,8 +20,7 @@ _SELECT = f"""SELECT {HOLDING_COLUMNS}, a, beta, id, {_STATE}
 _BLOCK_FIELDS = HOLDING_FIELDS + 2
 
 
-@dataclass(slots=True)
-class Shelved:
+class Shelved(msgspec.Struct, gc=False):
     """A stored block. `item` is only a holding once its ciphertexts are pruned or damaged."""
 
     item: Holding
@@ -98,40 +98,62 @@ class Shelf:
             entry.unsent |= block.present
 
     def write(self) -> None:
-        db, now = self._store.db, int(time.time())
         entries = [e for page in self._pages.values() for own in page.values() for e in own]
-        db.executemany(
-            "UPDATE blocks SET unfolded = ?, folded = ? WHERE id = ?",
-            [(e.unfolded, e.folded, e.id) for e in entries if e.changed and not e.added],
+        self._pages.clear()
+        self._whole.clear()
+        self._store.db.executemany(
+            """UPDATE blocks SET present = ?, unfolded = ?, folded = ?, released = ?, unsent = ?
+               WHERE id = ?""",
+            [
+                (e.item.present, e.unfolded, e.folded, e.released, e.unsent, e.id)
+                for e in entries
+                if e.id is not None and (e.changed or e.added)
+            ],
         )
+        grown = [(e, e.item) for e in entries if e.added and isinstance(e.item, Block)]
+        self._write_ciphertexts(grown)
+        self._note_arrivals(grown)
+
+    def _write_ciphertexts(self, grown: Sequence[tuple[Shelved, Block]]) -> None:
+        db, key_id, now = self._store.db, self._store.key_id, int(time.time())
         (last_id,) = db.execute("SELECT coalesce(max(id), 0) FROM blocks").fetchone()
-        labels, ciphertexts = [], []
-        waiting: dict[tuple[str, int], int] = defaultdict(int)
-        marks: dict[bytes, int] = defaultdict(int)
-        for e in entries:
-            if e.added and isinstance(block := e.item, Block):
-                if e.id is None:
-                    e.id = last_id = last_id + 1
-                *holding, a, beta = block.to_row(self._store.key_id)
-                labels.append((e.id, *holding, e.unfolded, e.folded, e.released, e.unsent, now))
-                ciphertexts.append((e.id, a, beta))
-                waiting[block.cohort, block.page] |= e.added
-                marks[block.seed] = max(marks[block.seed], end_slot(block.page, e.added))
+        labels, ciphertexts, rewritten = [], [], []
+        for e, block in grown:
+            *holding, a, beta = block.to_row(key_id)
+            if e.id is None:
+                last_id += 1
+                labels.append((last_id, *holding, e.unfolded, e.folded, e.released, e.unsent, now))
+                ciphertexts.append((last_id, a, beta))
+            else:
+                rewritten.append((a, beta, e.id))
+        # With OR FAIL, SQLite journals no page for the statement; the transaction still rolls back.
         db.executemany(
-            f"""INSERT OR REPLACE INTO blocks (id, {HOLDING_COLUMNS}, {_STATE}, touched)
+            f"""INSERT OR FAIL INTO blocks (id, {HOLDING_COLUMNS}, {_STATE}, touched)
                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
             labels,
         )
-        db.executemany("INSERT OR REPLACE INTO ciphertexts VALUES (?, ?, ?)", ciphertexts)
+        db.executemany("INSERT OR FAIL INTO ciphertexts VALUES (?, ?, ?)", ciphertexts)
+        db.executemany("UPDATE ciphertexts SET a = ?, beta = ? WHERE id = ?", rewritten)
         db.executemany(
+            "UPDATE blocks SET touched = ? WHERE id = ?", [(now, row[-1]) for row in rewritten]
+        )
+
+    def _note_arrivals(self, grown: Sequence[tuple[Shelved, Block]]) -> None:
+        waiting: dict[tuple[str, int], int] = defaultdict(int)
+        marks: dict[bytes, int] = defaultdict(int)
+        for entry, block in grown:
+            waiting[block.cohort, block.page] |= entry.added
+            if (end := end_slot(block.page, entry.added)) > marks[block.seed]:
+                marks[block.seed] = end
+        self._store.db.executemany(
             """INSERT INTO pages (cohort, page, waiting) VALUES (?, ?, ?)
                ON CONFLICT DO UPDATE SET waiting = waiting | excluded.waiting,
                                          untallied = untallied + 1""",
             [(*key, slots) for key, slots in waiting.items()],
         )
-        db.executemany("UPDATE seeds SET mark = max(mark, ?2) WHERE id = ?1", marks.items())
-        self._pages.clear()
-        self._whole.clear()
+        self._store.db.executemany(
+            "UPDATE seeds SET mark = max(mark, ?2) WHERE id = ?1", marks.items()
+        )
 
     def _beside(self, block: Block) -> list[Shelved]:
         """What is shelved for the block's meter and page."""

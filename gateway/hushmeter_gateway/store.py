@@ -11,6 +11,7 @@ import msgspec
 
 from hushmeter_core.deployment import FILE_NAME, Deployment
 from hushmeter_core.errors import InputError
+from hushmeter_core.records import BLOCK_TUNING
 from hushmeter_core.store_format import OPEN_SCRIPT, READ_HEADER, StoreFormat
 
 STORE_FILE = "gateway.db"
@@ -88,7 +89,7 @@ class Store:
             folder / STORE_FILE, isolation_level=None, check_same_thread=False
         )
         try:
-            self.db.executescript(OPEN_SCRIPT)
+            self.db.executescript(OPEN_SCRIPT + BLOCK_TUNING)
             STORE_FORMAT.check(self.db.execute(READ_HEADER).fetchone(), self.deployment)
         except BaseException as error:
             self.db.close()
@@ -100,7 +101,7 @@ class Store:
     def create(folder: Path, deployment: Deployment, settings: Settings) -> None:
         (folder / FILE_NAME).write_bytes(deployment.to_json())
         with closing(sqlite3.connect(folder / STORE_FILE, isolation_level=None)) as db:
-            db.executescript(STORE_FORMAT.creation_script(deployment))
+            db.executescript(BLOCK_TUNING + STORE_FORMAT.creation_script(deployment))
             db.execute("INSERT INTO settings VALUES (?)", (msgspec.json.encode(settings).decode(),))
 
     def __enter__(self) -> Self:

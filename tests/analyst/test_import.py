@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import pytest
 
@@ -61,22 +62,49 @@ def test_a_lost_or_damaged_ledger_takes_new_seeds(new_home):
     assert (stored(home), seeds_per_meter(home)) == (ALL, [3, 2, 2, 2, 2])
 
 
-@pytest.mark.parametrize("step", ["store_and_close", "hand_off"])
-def test_an_import_that_broke_off_finishes_when_run_again(new_home, monkeypatch, step):
+@pytest.mark.parametrize(("step", "call"), [("store_and_close", 2), ("hand_off", 1)])
+def test_an_import_that_broke_off_finishes_when_run_again(new_home, monkeypatch, step, call):
     home, calls, real = new_home(), [], getattr(Desk, step)
 
-    def fail_the_second_time(*arguments):
+    def fail_once(*arguments):
         calls.append(step)
-        if len(calls) == 2:
+        if len(calls) == call:
             raise UnavailableError("the power failed")
         real(*arguments)
 
     monkeypatch.setattr(importer, "_FULL_READINGS_PER_COMMIT", 100)
-    monkeypatch.setattr(Desk, step, fail_the_second_time)
+    monkeypatch.setattr(Desk, step, fail_once)
     load(home, ROWS, status=1)
     load(home, ROWS)
     assert stored(home) == ALL
     assert listing(home, "rejections") == []
+
+
+def test_a_long_import_hands_off_from_a_second_process(new_home, monkeypatch):
+    home = new_home()
+    monkeypatch.setattr(importer, "_LEAN_READINGS_PER_COMMIT", 100)
+    monkeypatch.setattr(Desk, "hand_off", lambda desk: None)
+    load(home, ROWS, "--lean")
+    assert stored(home) == ALL
+
+
+def test_an_import_finishes_alone_if_its_second_process_dies(new_home, monkeypatch):
+    home = new_home()
+    monkeypatch.setattr(importer, "_LEAN_READINGS_PER_COMMIT", 100)
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    load(home, ROWS, "--lean")
+    assert stored(home) == ALL
+
+
+def test_what_the_second_process_could_not_hand_off_fails_the_import(new_home, monkeypatch):
+    home = new_home()
+    with Store(home.gateway) as store:
+        store.db.execute(
+            """CREATE TRIGGER decay AFTER INSERT ON ciphertexts WHEN new.id = 1
+               BEGIN UPDATE ciphertexts SET a = x'00' WHERE id = 1; END"""
+        )
+    monkeypatch.setattr(importer, "_LEAN_READINGS_PER_COMMIT", 100)
+    assert "gateway query rejections" in load(home, ROWS, "--lean", status=1)
 
 
 def test_two_imports_do_not_run_at_once(new_home):

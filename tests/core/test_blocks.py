@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from hushmeter_core.blocks import Block, Holding, judge
+from hushmeter_core.blocks import Block, Holding, Verdict, judge
 from hushmeter_core.pages import WHOLE_PAGE, offsets, split_into_pages
 from hushmeter_core.records import DamagedError
 from hushmeter_core.runs import SEGMENT, cut, groups_at, run_type
@@ -46,6 +47,13 @@ def test_judging_tells_repeats_conflicts_and_cover_apart(stored, offered):
             conflicting,
             covered,
         )
+
+
+def test_revisions_stand_side_by_side():
+    first, second = block(0b11), replace(block(0b01, salt=1, seed=b"seed two"), revision=1)
+    assert judge(second, [first]) == Verdict(0b01, 0, 0)
+    assert judge(first, [first, second]) == Verdict(0, 0, 0)
+    assert judge(replace(first, revision=1), [first, second]) == Verdict(0b10, 0, 0b01)
 
 
 def test_a_change_to_any_stored_column_is_noticed():

@@ -34,6 +34,14 @@ def test_single_values(ours, plain, left, right):
     assert words.to_ints(ours(*words.from_ints([left, right]))) == [plain(left, right) % M]
 
 
+@seeded
+@given(rows=st.lists(st.tuples(values, values), min_size=1))
+def test_column_totals(rows):
+    table = np.stack([words.from_ints(row) for row in rows])
+    expected = [sum(column) % M for column in zip(*rows, strict=True)]
+    assert words.to_ints(words.column_totals(table)) == expected
+
+
 @pytest.mark.parametrize("rows_per_pass", [3, 1000])
 @seeded
 @given(pairs=st.lists(st.tuples(values, st.integers(0, 3))))

@@ -37,7 +37,7 @@ def _pairs(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
     "--correct",
     is_flag=True,
     help="Replace stored values that differ from the file's. Values that firmware sent cannot be "
-    "compared, so all of those that the file covers are replaced.",
+    "compared, so all that the file covers are replaced: give only the wrong ones.",
 )
 @reading.file_options
 @options.cloud_option
@@ -90,7 +90,7 @@ def import_files(
         meters = [household.meter for household in table.households]
         _say_outcome(outcome, len(meters))
         if outcome.corrected or outcome.replaced:
-            _say_when_they_count(folders, desk.waiting_corrections(meters))
+            _say_when_they_count(folders, outcome, desk.waiting_corrections(meters))
 
 
 def _say_outcome(outcome: "Outcome", meters: int) -> None:
@@ -110,7 +110,7 @@ def _say_outcome(outcome: "Outcome", meters: int) -> None:
         )
 
 
-def _say_when_they_count(home: Home, waiting: int) -> None:
+def _say_when_they_count(home: Home, outcome: "Outcome", waiting: int) -> None:
     from hushmeter_cloud.policy import POLICY_FILE, Policy
     from hushmeter_core.channels import smallest_cohort
 
@@ -122,6 +122,11 @@ def _say_when_they_count(home: Home, waiting: int) -> None:
             f"or products once {smallest_cohort(policy.min_cohort, 2)} have. Until then the "
             "earlier value counts."
         )
+        if outcome.replaced:
+            say(
+                "A replaced value that did not change fills such a batch and hides nothing: "
+                "where only one changed, answers from before and after give it away."
+            )
     elif waiting:
         say(f"A correction counts in `readings` at once, and in `totals` {batch}.")
     if waiting:

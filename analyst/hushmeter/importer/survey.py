@@ -114,7 +114,9 @@ class Surveyor:
             )
         for revision in np.flatnonzero(np.bincount(revisions[written])).tolist():
             cells = written & (revisions == revision)
-            result.pending[channel.id, revision] = Column(slots[cells], values[cells])
+            whole = cells.sum() == len(column.slots)  # then a large file is not copied
+            part = column if whole else Column(slots[cells], values[cells])
+            result.pending[channel.id, revision] = part
             versions.add(revision, cells, values)
         self.outcome.stored += int(fresh.sum())
         self.outcome.corrected += int(changed.sum())
