@@ -95,7 +95,11 @@ file_options = _gathered(
         "column_per_meter": click.option(
             "--column-per-meter", is_flag=True, help="Each column is the kwh of one meter."
         ),
-        "unit": _choice("--unit", "Wh kWh MWh", "The unit of the file's energy."),
+        "unit": click.option(
+            "--unit",
+            type=click.Choice(["Wh", "kWh", "MWh", "W", "kW"]),
+            help="Of the energy, or of the mean power.",
+        ),
         **_ANY_TABLE,
         "duplicates": _choice("--duplicates", "first last sum", "For two values at one time."),
         "keep_partial": click.option(

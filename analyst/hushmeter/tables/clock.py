@@ -102,7 +102,9 @@ def to_utc(
             nearby = rows[np.abs(seconds[rows] - seconds[row]) <= DAY]
             earlier, later = seconds[nearby], after[nearby]
             resolved = _only_ordered_reading(earlier, later)
-            rule = told or (usual if (np.diff(earlier) >= 0).all() else None)
+            doubtful = earlier != later
+            descends = (np.diff(earlier) < 0) & doubtful[1:] & doubtful[:-1]
+            rule = told or (None if descends.any() else usual)
             if resolved is None and rule is None:
                 raise column.row_problem(row, happens_twice(quoted(column.text_at(row)), zone))
             seconds[nearby] = _by_rule(earlier, later, rule) if resolved is None else resolved

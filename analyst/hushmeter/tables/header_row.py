@@ -1,5 +1,6 @@
 """Finds the row that names the columns, under whatever titles, and so the separator."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -7,10 +8,10 @@ from hushmeter.tables.cells import is_remark
 from hushmeter.tables.containers.grid import Grid, Row
 from hushmeter.tables.containers.opening import Markup, open_file
 from hushmeter.tables.dates import is_date
-from hushmeter.tables.headers import key_role, slug
+from hushmeter.tables.headers import energy_unit, key_role, says_utc, slug
 from hushmeter.tables.hints import Hints
-from hushmeter.tables.limits import HEADER_WITHIN_LINES, check_columns
-from hushmeter.tables.numbers import is_number
+from hushmeter.tables.limits import HEADER_WITHIN_LINES
+from hushmeter.tables.numbers import is_missing, is_number
 from hushmeter.tables.problems import quoted
 from hushmeter.tables.sheet import Header, Sheet
 from hushmeter.tables.slot_headers import find_slot_columns
@@ -18,6 +19,7 @@ from hushmeter_core.errors import InputError
 
 Finder = Callable[[Grid, Hints], Header]
 
+_UNDER_A_TIME = re.compile(r"[\[(]?(utc|gmt|local|[-ymdhst/.: ]*)[\])]?", re.IGNORECASE)
 _EXAMPLE = "Start the file with a header such as meter,cohort,ts,kwh (cohort is optional)"
 
 
@@ -60,6 +62,8 @@ def timed_header(grid: Grid, hints: Hints) -> Header:
     for separator, row, below in _candidates(top):
         if len(row.cells) < 2:
             continue
+        if below and _is_row_of_units(row, below):
+            row, below = _with_units(grid, row, below), _below(top[separator], below)
         roles = {"ts" if slug(cell) in told else key_role(cell) for cell in row.cells}
         timed = bool(roles & {"ts", "end"})
         if not (timed or below) or any(map(is_date, row.cells)):
@@ -81,14 +85,14 @@ def timed_header(grid: Grid, hints: Hints) -> Header:
             break
     if best is None:
         raise _no_header(grid, top, "time")
-    return _header(grid, top, best[1], best[2])
+    return _header(top, best[1], best[2])
 
 
 def meter_list_header(grid: Grid, hints: Hints) -> Header:
     top = grid.top()
     for separator, row, _ in _candidates(top):
         if "meter" in map(key_role, row.cells):
-            return _header(grid, top, separator, row)
+            return _header(top, separator, row)
     raise _no_header(grid, top, "meter")
 
 
@@ -96,16 +100,41 @@ def _candidates(top: dict[str, list[Row]]) -> Iterator[tuple[str, Row, Row | Non
     """Each row as each separator splits it, with the next row that is no comment."""
     found = []
     for separator, rows in top.items():
-        for index, row in enumerate(rows):
-            later = (r for r in rows[index + 1 :] if r.line > row.last_line)
-            below = next((r for r in later if not is_remark(r.cells[0])), None)
-            if row.line <= HEADER_WITHIN_LINES:
-                found.append((separator, row, below))
+        within = (row for row in rows if row.line <= HEADER_WITHIN_LINES)
+        found += [(separator, row, _below(rows, row)) for row in within]
     return iter(sorted(found, key=lambda each: each[1].line))
 
 
-def _header(grid: Grid, top: dict[str, list[Row]], separator: str, row: Row) -> Header:
-    check_columns(grid.origin, row.line, len(row.cells))
+def _below(rows: list[Row], row: Row) -> Row | None:
+    later = (each for each in rows if each.line > row.last_line)
+    return next((each for each in later if not is_remark(each.cells[0])), None)
+
+
+def _is_row_of_units(header: Row, row: Row) -> bool:
+    """Words under a header that names a time, but none that could head a column of times."""
+    timed = [index for index, cell in enumerate(header.cells) if key_role(cell) in ("ts", "end")]
+    if not timed or len(row.cells) > len(header.cells) or find_slot_columns(row.cells):
+        return False
+    under_times = [row.cells[index] for index in timed if index < len(row.cells)]
+    return all(map(_UNDER_A_TIME.fullmatch, under_times)) and not any(
+        is_number(cell) or is_date(cell) or key_role(cell) for cell in row.cells
+    )
+
+
+def _with_units(grid: Grid, header: Row, units: Row) -> Row:
+    cells = list(header.cells)
+    for index, (name, cell) in enumerate(zip(header.cells, units.cells, strict=False)):
+        unit, own = cell.strip("()[] "), energy_unit(name)
+        if own and not is_missing(unit) and energy_unit(unit) != own:
+            raise grid.origin.problem(
+                units.line, f"{quoted(name)} has the unit {quoted(unit)} under it. Keep one unit."
+            )
+        if not (own or is_missing(unit)) and (says_utc(unit) or not key_role(name)):
+            cells[index] = f"{name} ({unit})"
+    return Row(header.line, units.last_line, cells)
+
+
+def _header(top: dict[str, list[Row]], separator: str, row: Row) -> Header:
     above = (cell for each in top[separator] if each.line < row.line for cell in each.cells)
     return Header(row.line, row.last_line, separator, row.cells, " ".join(above))
 
@@ -115,7 +144,6 @@ def _no_header(grid: Grid, top: dict[str, list[Row]], role: str) -> InputError:
     if not rows:
         return grid.origin.refusal("the file is empty. It needs a header, and rows under it.")
     separator, row = max(rows, key=lambda each: len(each[1].cells))
-    check_columns(grid.origin, row.line, len(row.cells))
     if role == "meter":
         cure = "Start the file with the header meter,cohort (cohort is optional)."
     elif "meter" in map(key_role, row.cells):

@@ -33,16 +33,17 @@ _ENERGY = _DRAWN | {"energy", "electricity", "verbruik", "verbrauch", "consommat
 _EXPORT = {"export", "exported", "exports", "injection", "injected", "feedin"}
 _EXPORT |= {"injectie", "teruglevering", "einspeisung"}
 _GENERIC = {"value", "values", "reading", "readings", "val", "measurement", "load", "volume"}
-_FILLER = {"active", "grid", "total", "used", "in", "per", "half", "hour", "hh", "interval"}
+_FILLER = {"read", "active", "grid", "total", "used", "in", "per", "half", "hour", "hh", "interval"}
 # With one of these a header is about money, power or another quantity, even if it says "energy".
 _NOT_ENERGY = re.compile(
     r"price|cost|tariff|rate|pence|cents?|eur|gbp|usd|co2|carbon|percent|pct|flag|status|quality"
     r"|reactive|apparent|[km]?(w|va|vah|var|varh)|(kilo)?watts?|[kmg]j|joules?|m3|lit(re|er)s?"
     r"|therms?|btu"
 )
-# The k of "peakWh" is no prefix.
+# The k of "peakWh" is no prefix, but that of "k_wh", which was kWh in camel case, is.
 _ENERGY_UNIT = re.compile(
-    r"(?P<prefix>kilo|mega|(?<!pea)k|m|(?<![a-z])g)?(?:(?<=kilo|mega)[ _-])?"
+    r"(?P<prefix>kilo|mega|(?<!pea)k|m|(?<![a-z])g)?"
+    r"(?:(?:(?<=kilo|mega)|(?<=[km])(?<![a-z][km]))[ _.-])?"
     r"(?:watt[ _-]?hours?|whr?s?|(?<![a-jln-z])w[ .*\u00b7-]h)(?![a-z])",
     re.IGNORECASE,
 )

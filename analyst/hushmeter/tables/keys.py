@@ -6,7 +6,8 @@ import numpy as np
 
 from hushmeter.tables.batch import Job
 from hushmeter.tables.dates import fields_of, is_date, time_of_day
-from hushmeter.tables.headers import key_role, says_utc, slug
+from hushmeter.tables.day_periods import numbers_periods
+from hushmeter.tables.headers import direction, key_role, says_utc, slug
 from hushmeter.tables.numbers import is_missing, is_number
 from hushmeter.tables.problems import quoted
 from hushmeter.tables.sheet import Sheet, TextColumn
@@ -50,15 +51,18 @@ def find_meter(
         return named
     rows, times = len(sheet.lines), _combinations(timing.columns)
     # A column that differs in every row numbers the rows, unless the times all agree.
+    owners = [each for each in free if key_role(each.header) == "owner"]
     free = [each for each in free if len(each.texts) < rows or times == 1]
-    found = [each for each in free if key_role(each.header) == "owner"] or [
-        each for each in free if _mostly(each, _looks_like_an_id)
+    found = [each for each in owners if slug(each.header) != "id"] or [
+        each for each in free if slug(each.header) == "id" or _mostly(each, _looks_like_an_id)
     ]
     if not found and 2 * times <= rows:
         found = [
             each
             for each in free
-            if not _mostly(each, is_number) and _combinations([each, *timing.columns]) == rows
+            if not _mostly(each, is_number)
+            and not any(map(direction, each.texts[:_SAMPLE]))
+            and _combinations([each, *timing.columns]) == rows
         ]
     if len(found) > 1 and not job.hints.meter:
         raise _rivals(sheet, found, "meter", "--meter-column")
@@ -88,6 +92,10 @@ def find_timing(sheet: Sheet, job: Job) -> Timing:
     date = start_date or end_date
     if date is None:
         raise sheet.header_problem("no column holds dates. Name it with --time-column.")
+    if not (start_clock or ends or _has_clock(date)) and (
+        period := next(filter(numbers_periods, sheet.columns), None)
+    ):
+        return Timing(When(date), period=period)
     end = When(end_date or date, end_clock) if ends else None
     if end and not (start_date and (start_clock or _has_clock(start_date) or not end_clock)):
         return Timing(end, marks_end=job.hints.stamps != "start")
@@ -107,8 +115,10 @@ def _date_and_clock(
     clocks = [each for each in columns if _is_clock(each)]
     rest = [each for each in columns if not _is_clock(each)]
     dates = [each for each in rest if _mostly(each, fields_of)] or rest
-    if full := [each for each in dates if _has_clock(each)]:
-        dates, clocks = full, []
+    if any(map(_has_clock, dates)):
+        zoned = [_mostly(each, lambda text: fields_of(text).get("zone")) for each in dates]
+        dates = [each for each, own in zip(dates, zoned, strict=True) if own or _has_clock(each)]
+        clocks = []
     elif not clocks:
         # Beside a date, a column called time is the clock however oddly it is written.
         clocks = [

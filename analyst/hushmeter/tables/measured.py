@@ -1,5 +1,6 @@
 """Decides which of a long table's columns hold readings, and of which channel."""
 
+import re
 from collections.abc import Container
 
 from hushmeter.tables.batch import Job
@@ -10,6 +11,8 @@ from hushmeter.tables.problems import quoted
 from hushmeter.tables.sheet import Sheet, TextColumn
 from hushmeter_core.channels import Channel
 from hushmeter_core.errors import InputError
+
+_POWER = re.compile(r"(^|_)(k?w|watts?|power)$")
 
 
 def find_measured(sheet: Sheet, free: list[TextColumn], job: Job) -> dict[Channel, TextColumn]:
@@ -25,6 +28,11 @@ def find_measured(sheet: Sheet, free: list[TextColumn], job: Job) -> dict[Channe
         raise sheet.header_problem(
             "no column holds readings. Add one, such as kwh, with plain numbers such as 0.483."
         )
+    if "kwh" not in names and len(powers := [n for n in names if _POWER.search(n)]) == 1:
+        if job.hints.unit in ("W", "kW"):
+            names[names.index(powers[0])] = "kwh"
+        else:
+            job.note(f"Channel {powers[0]} is power; --unit kW or W would turn it into kwh.")
     found: dict[Channel, TextColumn] = {}
     for column, name in zip(columns, names, strict=True):
         try:

@@ -89,7 +89,8 @@ def _name(kind: str, column: TextColumn, code: int) -> str:
         raise column.problem(
             code,
             f"the {kind} {quoted(text)} is what a spreadsheet has left of the real name. "
-            "Export the file again with this column formatted as text.",
+            "Export the file again with this column formatted as text"
+            + (", or name a lone meter with --meter." if kind == "meter" else "."),
         )
     try:
         return checked_name(kind, text)

@@ -41,8 +41,8 @@ class Pieces:
 
 def rounded(values: Integers) -> Integers:
     """From the fine scale to the channel's, half away from zero."""
-    magnitudes = (np.abs(values) + FINE // 2) // FINE
-    return np.where(values < 0, -magnitudes, magnitudes)
+    scaled: Integers = np.sign(values) * ((np.abs(values) + FINE // 2) // FINE)
+    return scaled
 
 
 def locate(streams: Sequence[Stream], source: int) -> tuple[Stream, int]:

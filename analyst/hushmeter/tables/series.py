@@ -9,6 +9,7 @@ from hushmeter.tables.batch import NO_TIME, Integers, Job
 from hushmeter.tables.header_row import read_sheet, timed_header
 from hushmeter.tables.headers import is_label, slug
 from hushmeter.tables.hints import Hints
+from hushmeter.tables.holding import held_for
 from hushmeter.tables.keys import column_called, find_timing, others
 from hushmeter.tables.measured import named_columns
 from hushmeter.tables.model import Series
@@ -16,7 +17,6 @@ from hushmeter.tables.numbers import Notation, Number, is_number, parse_numbers
 from hushmeter.tables.problems import duration, instant, quoted, were
 from hushmeter.tables.sheet import Sheet, TextColumn
 from hushmeter.tables.slots import LAST_SLOT, misfit
-from hushmeter.tables.steps import about, is_regular
 from hushmeter.tables.timing import Timing, find_times
 from hushmeter_core.channels import MAX_DECIMALS, MAX_MAGNITUDE
 
@@ -38,7 +38,7 @@ def read_series(
 
     _, starts, lengths = find_times(timing, np.zeros_like(column.codes), present, job, job.zone)
     if lengths is None:
-        lengths = _lengths(starts, timing.marks_end, job)
+        lengths = held_for(starts, timing.marks_end, job)
     rows = np.flatnonzero(present & (starts != NO_TIME))
     if not len(rows):
         raise sheet.header_problem(f"column {quoted(column.header)} has no values. Fill it in.")
@@ -99,26 +99,6 @@ def _scaled(
             f"{quoted(column.texts[code])} at {column.origin.place(column.line_of(code))}."
         )
     return places, np.array(values, np.int64)[column.codes]
-
-
-def _lengths(times: Integers, marks_end: bool, job: Job) -> Integers:
-    """Each row's: the file's step if it has one, and otherwise a slot."""
-    distinct = np.unique(times[times != NO_TIME])
-    gaps = np.diff(distinct)
-    if job.hints.step or not len(gaps):
-        return np.full(len(times), job.hints.step or job.interval)
-    step = int(gaps.min())
-    if step <= job.interval or len(gaps) < 2 or not is_regular(gaps):
-        return np.full(len(times), min(step, job.interval))
-    # A day or a month holds until the next, however long it is. The open end gets the usual.
-    usual = int(np.sort(gaps)[(len(gaps) - 1) // 2])
-    held = np.where(about(gaps, step), gaps, usual)
-    if step >= 28 * 86_400 and not marks_end:
-        job.note(
-            f"The last value was taken to hold for {duration(usual)}; an end column says otherwise."
-        )
-    held = np.append(usual, held) if marks_end else np.append(held, usual)
-    return held[np.searchsorted(distinct, times)]
 
 
 def _spread(

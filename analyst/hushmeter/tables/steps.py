@@ -60,11 +60,9 @@ def too_coarse(step: int, interval: int) -> str:
 
 def is_regular(gaps: Integers) -> bool:
     """Whether most gaps are about the smallest. Days and months differ a little in length."""
-    return bool(2 * about(gaps, int(gaps.min())).sum() > len(gaps))
-
-
-def about(gaps: Integers, smallest: int) -> Mask:
-    return gaps <= smallest + (smallest // 8 if smallest >= 23 * 3600 else 0)
+    smallest = int(gaps.min())
+    slack = smallest // 8 if smallest >= 23 * 3600 else 0
+    return bool(2 * (gaps <= smallest + slack).sum() > len(gaps))
 
 
 def _coarse_gap(gaps: Integers, keys: Integers, job: Job) -> int | None:

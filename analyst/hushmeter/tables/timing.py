@@ -10,6 +10,7 @@ from hushmeter.tables.batch import NO_TIME, Integers, Job, Periods
 from hushmeter.tables.clock import DAY, Instants, instants, parse_times, to_utc
 from hushmeter.tables.date_order import find_order
 from hushmeter.tables.dates import time_of_day
+from hushmeter.tables.day_periods import numbered_periods
 from hushmeter.tables.headers import says_utc
 from hushmeter.tables.hints import RepeatedHour
 from hushmeter.tables.problems import quoted
@@ -46,11 +47,13 @@ class Timing:
     when: When
     marks_end: bool = False
     until: When | None = None
+    period: TextColumn | None = None  # its number in the day
 
     @property
     def columns(self) -> list[TextColumn]:
         both = (self.when, self.until)
-        return [column for each in both if each for column in (each.date, each.clock) if column]
+        found = [column for each in both if each for column in (each.date, each.clock)]
+        return [column for column in (*found, self.period) if column]
 
     def zone(self, otherwise: tzinfo) -> tzinfo:
         named = (self.when.date, self.when.clock)
@@ -91,6 +94,8 @@ def find_times(
     """The times as written and in UTC; and the periods' lengths, if the file states them."""
     zone = timing.zone(zone)
     column = timing.when.joined()
+    if timing.period:
+        return column, *numbered_periods(column, timing.period, needed, job, zone)
     until = timing.until.joined() if timing.until and not job.hints.step else None
     order = job.hints.dates or find_order([column, until] if until else [column])
     meanings = instants(parse_times(column, order, needed), zone)

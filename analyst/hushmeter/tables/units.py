@@ -1,9 +1,12 @@
 """The unit of a column of energy: by flag, by header, or row by row from a column of units."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 
-from hushmeter.tables.batch import MISSING, Cells, Job
-from hushmeter.tables.headers import energy_unit, meaning, slug
+from hushmeter.tables.batch import HUGE, INEXACT, MISSING, Cells, Job, Stream
+from hushmeter.tables.headers import energy_unit, key_role, meaning, slug
 from hushmeter.tables.numbers import Notation, is_missing, is_number, parse_cells
 from hushmeter.tables.problems import quoted
 from hushmeter.tables.sheet import Sheet, TextColumn
@@ -12,7 +15,12 @@ from hushmeter_core.channels import Channel
 POWER_TO_KWH = {"Wh": -3, "kWh": 0, "MWh": 3, "GWh": 6}
 
 _UNIT_HEADERS = {"unit", "units", "uom", "unit_of_measure", "eenheid", "einheit", "unite"}
-_SAY_WHICH = "Say which with --unit Wh, kWh or MWh."
+_SAY_WHICH = "Say which with --unit Wh, kWh or MWh, or W or kW for mean power."
+_POWER_TO_KW = {"W": -3, "kW": 0}
+_POWER_UNIT = re.compile(
+    r"(?<![a-z])(?:[km]w|(?:kilo)?watts?(?![ _-]?h)|(?<=[(\[])w)(?![a-z])", re.I
+)
+_MOST_REMARKS = 16
 
 
 def is_unit_header(header: str) -> bool:
@@ -36,6 +44,8 @@ def read_values(
     """Converted to kWh, if the channel is in kWh. `units` has a row for each of the column's."""
     if energy_unit(channel.name) != "kWh":
         return parse_cells(column, notation, channel, 0)
+    if job.hints.unit in _POWER_TO_KW:
+        return parse_cells(column, notation, channel, _POWER_TO_KW[job.hints.unit])
     stated = job.hints.unit or meaning(column.header).unit
     if stated == "mWh":
         raise sheet.header_problem(
@@ -43,10 +53,8 @@ def read_values(
         )
     by_text = [] if job.hints.unit or not units else _units_by_text(units, column, stated)
     found = set(by_text) - {None}
-    if not stated and not found and (title := energy_unit(sheet.header.title)) not in (None, "kWh"):
-        raise sheet.header_problem(
-            f"the title speaks of {title}, but {quoted(column.header)} has no unit. {_SAY_WHICH}"
-        )
+    if not stated and not found:
+        _check_kwh_is_plausible(sheet, column)
     used = sorted(unit for unit in found if unit) or [stated or "kWh"]
     for unit in used:
         if unit != "kWh":
@@ -61,6 +69,35 @@ def read_values(
         part = parse_cells(column.only(rows), notation, channel, POWER_TO_KWH[unit])
         cells.values[rows], cells.states[rows] = part
     return cells
+
+
+def power_as_energy(stream: Stream, job: Job) -> Stream:
+    """With --unit W or kW, a value is the mean over its period."""
+    if job.hints.unit not in _POWER_TO_KW or energy_unit(stream.channel.name) != "kWh":
+        return stream
+    job.note(f"Values of {stream.channel.name} were converted from mean power in {job.hints.unit}.")
+    (values, states), lengths = stream.cells, stream.periods.lengths
+    huge = np.abs(values) * (lengths / 3600) > 2.0**61
+    whole, part = np.divmod(np.where(huge, 0, np.abs(values)), 3600)
+    more, lost = np.divmod(part * lengths, 3600)
+    states = np.where(huge, HUGE, np.where(lost, INEXACT, states)).astype(np.uint8)
+    return replace(stream, cells=Cells(np.sign(values) * (whole * lengths + more), states))
+
+
+def _check_kwh_is_plausible(sheet: Sheet, column: TextColumn) -> None:
+    """A column without a unit is in kWh, unless anything around it mentions another."""
+    places = [("the header", column.header), ("the title", sheet.header.title)] + [
+        (f"column {quoted(each.header)}", " ".join(each.texts))
+        for each in sheet.columns
+        if len(each.texts) <= _MOST_REMARKS and key_role(each.header) is None
+    ]
+    for place, text in places:
+        power = _POWER_UNIT.search(text)
+        if (unit := energy_unit(text) or (power and power[0])) not in (None, "kWh"):
+            raise sheet.header_problem(
+                f"{place} speaks of {unit}, but {quoted(column.header)} has no unit of energy. "
+                f"{_SAY_WHICH}"
+            )
 
 
 def _units_by_text(units: TextColumn, column: TextColumn, stated: str | None) -> list[str | None]:
@@ -79,7 +116,7 @@ def _units_by_text(units: TextColumn, column: TextColumn, stated: str | None) ->
             raise units.problem(
                 code,
                 f"the unit is {quoted(text)}, but {quoted(column.header)} would be read as "
-                f"{stated or 'energy'}. Remove such rows; or, if it is energy, say in which "
-                "unit with --unit Wh, kWh or MWh.",
+                f"{stated or 'energy'}. Remove such rows, or give the unit of all with --unit: "
+                "Wh, kWh or MWh, or W or kW for mean power.",
             )
     return found

@@ -4,15 +4,15 @@ import csv
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
 from hushmeter.tables.cells import clean_row, is_remark
 from hushmeter.tables.containers.grid import Row, SheetBuilder, is_total
-from hushmeter.tables.containers.plain_block import split_plain
 from hushmeter.tables.containers.text import Block, blocks
-from hushmeter.tables.limits import HEADER_WITHIN_LINES, MOST_COLUMNS
+from hushmeter.tables.limits import HEADER_WITHIN_LINES, MOST_COLUMNS, check_columns
 from hushmeter.tables.problems import Origin, quoted
 from hushmeter.tables.sheet import Header, Sheet
 from hushmeter.tables.workers import in_order
@@ -33,11 +33,15 @@ class DelimitedText:
             self._read.append(block)
 
     def top(self) -> dict[str, list[Row]]:
+        return self._top
+
+    @cached_property
+    def _top(self) -> dict[str, list[Row]]:
         wanted = HEADER_WITHIN_LINES + 1
         start = b"".join(block.data for block in self._read).split(b"\n", wanted)[:-1]
         lines = Block(1, len(start), b"".join(line + b"\n" for line in start)).lines()
         present = [mark for mark in _SEPARATORS if any(mark in line for line in lines)]
-        return {mark: list(_each_line_afresh(lines, mark)) for mark in present or ","}
+        return {mark: list(_each_line_afresh(self.origin, lines, mark)) for mark in present or ","}
 
     def rows(self, separator: str) -> Iterator[Row]:
         following = self._blocks_after(0)
@@ -45,6 +49,8 @@ class DelimitedText:
             yield from self._split_with_care(block, following, separator)
 
     def sheet(self, header: Header) -> Sheet:
+        from hushmeter.tables.containers.plain_block import split_plain  # Arrow is slow to load
+
         builder, width = SheetBuilder(self.origin, header), len(header.cells)
         attempts = in_order(
             lambda block: (block, split_plain(block, header.separator, width)),
@@ -136,7 +142,7 @@ class DelimitedText:
         return self.origin.problem(line, "a quote opens and is not closed. Close it or remove it.")
 
 
-def _each_line_afresh(lines: list[str], separator: str) -> Iterator[Row]:
+def _each_line_afresh(origin: Origin, lines: list[str], separator: str) -> Iterator[Row]:
     """So that a stray quote in a title cannot hide the header."""
     for start in range(len(lines)):
         some = lines[start : start + _MOST_LINES_IN_A_HEADER]
@@ -147,4 +153,5 @@ def _each_line_afresh(lines: list[str], separator: str) -> Iterator[Row]:
             continue
         # One cell too many is enough to refuse on; cleaning thousands would be slow.
         if cells := clean_row([*row[:MOST_COLUMNS], "".join(row[MOST_COLUMNS:])]):
+            check_columns(origin, start + 1, len(cells))
             yield Row(start + 1, start + reader.line_num, cells)

@@ -36,7 +36,9 @@ class ParquetTable:
             fields = about.schema.to_arrow_schema()
             self._names = [field.name for field in fields if not pa.types.is_nested(field.type)]
             # As dictionaries, so that a long text is not copied into each of its rows.
-            self._file = pq.ParquetFile(file, metadata=about, read_dictionary=self._names)
+            self._file = pq.ParquetFile(
+                file, metadata=about, read_dictionary=self._names, pre_buffer=False
+            )
 
     def top(self) -> dict[str, list[Row]]:
         return {",": [Row(0, 0, [clean_cell(name) for name in self._names])] if self._names else []}
@@ -48,7 +50,7 @@ class ParquetTable:
         builder, line = SheetBuilder(self.origin, header), 1
         rows_at_once = _CELLS_AT_ONCE // len(self._names)
         with self._damage_refused():
-            batches = self._file.iter_batches(rows_at_once, columns=self._names)
+            batches = self._file.iter_batches(rows_at_once, columns=self._names, use_threads=False)
             for columns in in_order(lambda batch: list(map(_coded, batch.columns)), batches):
                 lines = np.arange(len(columns[0][1]), dtype=np.uint32) + line
                 builder.add_columns(

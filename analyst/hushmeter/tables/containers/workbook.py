@@ -15,7 +15,14 @@ from defusedxml import DefusedXmlException
 from hushmeter.tables.cells import clean_row
 from hushmeter.tables.containers.grid import Grid, Row, SheetBuilder
 from hushmeter.tables.hints import Hints
-from hushmeter.tables.limits import HEADER_WITHIN_LINES, LARGEST_WORKBOOK, check_columns
+from hushmeter.tables.limits import (
+    HEADER_WITHIN_LINES,
+    LARGEST_WORKBOOK,
+    LARGEST_WORKBOOK_TEXTS,
+    MOST_COLUMNS,
+    check_cells,
+    check_columns,
+)
 from hushmeter.tables.problems import Origin, quoted
 from hushmeter.tables.sheet import Header, Sheet
 from hushmeter_core.errors import InputError
@@ -28,8 +35,12 @@ _EXACT_DIGITS = 15
 def open_workbook(
     origin: Origin, file: IO[bytes], archive: zipfile.ZipFile, hints: Hints
 ) -> Iterator[list[Grid]]:
-    if sum(member.file_size for member in archive.infolist()) > LARGEST_WORKBOOK:
-        raise origin.refusal("the workbook unpacks to more than 1 GiB. Save it as CSV.")
+    sizes = {member.filename: member.file_size for member in archive.infolist()}
+    held = sum(size for name, size in sizes.items() if not name.startswith("xl/worksheets/"))
+    if sum(sizes.values()) > LARGEST_WORKBOOK or held > LARGEST_WORKBOOK_TEXTS:
+        raise origin.refusal(
+            "the workbook unpacks to over 1 GiB, or 128 MiB besides its sheets. Save it as CSV."
+        )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
         with _damage_refused(origin):
@@ -93,13 +104,17 @@ class _Worksheet:
         return builder.finish()
 
     def _all_rows(self, sheet: Any) -> Iterator[Row]:
+        cells = 0
         with _damage_refused(self.origin):
             for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
                 if line > _LAST_ROW:
                     raise self.origin.refusal(f"it goes past row {_LAST_ROW:,}. Save it as CSV.")
-                if filled := len(values) - values.count(None):
-                    check_columns(self.origin, line, filled)
-                    yield Row(line, line, [_text(value) for value in values])
+                cells += len(values)
+                check_cells(self.origin, cells)
+                if any(value is not None for value in values[MOST_COLUMNS:]):
+                    check_columns(self.origin, line, len(values))
+                if any(texts := [_text(value) for value in values[:MOST_COLUMNS]]):
+                    yield Row(line, line, texts)
 
 
 def _text(value: object) -> str:

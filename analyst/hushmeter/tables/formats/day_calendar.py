@@ -49,7 +49,7 @@ class Calendar:
             if self._numbered:
                 # Periods count from midnight if there is room for the long day, or the short
                 # day stops early. Otherwise they follow the clock.
-                stops_early = lacking[rows].any(axis=1) & ~(lacking & filled)[rows].any(axis=1)
+                stops_early = lacking[rows].any(axis=1) & ~(lacking & weighty)[rows].any(axis=1)
                 rows = rows[~(has_room | stops_early)]
             if day and len(rows):
                 starts[rows], lacking[rows] = self._by_the_clock(day, rows, filled[rows])

@@ -17,7 +17,7 @@ from hushmeter.tables.batch import (
 from hushmeter.tables.date_order import find_order
 from hushmeter.tables.formats.day_calendar import Calendar
 from hushmeter.tables.formats.directions import by_direction, exported, find_directions
-from hushmeter.tables.headers import energy_unit, is_label
+from hushmeter.tables.headers import direction, energy_unit, is_label
 from hushmeter.tables.keys import find_cohort, find_meter, find_timing, others
 from hushmeter.tables.measured import note_left_out
 from hushmeter.tables.names import read_memberships, read_meters, sole_meter
@@ -42,9 +42,9 @@ def read_day_rows(sheet: Sheet, slots: SlotColumns, job: Job) -> Batch:
     headers = [sheet.header.cells[index] for index in slots.indices]
     unit = energy_unit(headers[0]) or next((energy_unit(each.header) for each in totals), None)
     name = f"{headers[0]} to {headers[-1]}" + (f" ({unit})" if unit else "")
-    channel = job.channel("kwh")
+    channel = job.channel(direction(headers[0]) or "kwh")
     cells = read_values(
-        sheet,
+        keys,
         column := sheet.stacked(name, slots.indices),
         units and replace(units, codes=np.repeat(units.codes, width), lines=column.lines),
         channel,
@@ -59,7 +59,9 @@ def read_day_rows(sheet: Sheet, slots: SlotColumns, job: Job) -> Batch:
     for code, day in enumerate(days):
         if day and day.time() != time():
             raise dates.problem(
-                code, f"{quoted(dates.texts[code])} is not a day's start. Give the date alone."
+                code,
+                f"{quoted(dates.texts[code])} is not a day's start. Give the date alone, or "
+                "use --column-per-meter or --value-column if the columns are not parts of the day.",
             )
     starts = Calendar(dates, slots, headers, timing.zone(job.zone), job).starts(days, cells)
     stream = Stream(

@@ -1,16 +1,18 @@
 """Tables in which a column says whether a row's energy was drawn or fed back."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from hushmeter.tables.batch import Cells, Job, Names, Periods, Stream
-from hushmeter.tables.headers import direction
+from hushmeter.tables.headers import direction, slug
 from hushmeter.tables.problems import quoted
 from hushmeter.tables.sheet import Mask, TextColumn
 
 _MOST_REGISTERS = 16
+_ABOUT_DIRECTION = re.compile("register|direction|flow|channel|type|category|kind")
 
 
 def find_directions(free: list[TextColumn], job: Job) -> TextColumn | None:
@@ -19,8 +21,11 @@ def find_directions(free: list[TextColumn], job: Job) -> TextColumn | None:
         if len(column.texts) > _MOST_REGISTERS:
             continue
         found = [direction(text) if len(text.split()) <= 4 else None for text in column.texts]
+        # A status of "exported" throughout says nothing of the energy.
+        plausible = "kwh" in found or _ABOUT_DIRECTION.search(slug(column.header))
         if (
-            "kwh_export" in found
+            plausible
+            and "kwh_export" in found
             and 2 * found.count(None) <= len(found)
             and not job.hints.value_column
         ):

@@ -22,7 +22,7 @@ def read_long_table(sheet: Sheet, job: Job) -> Batch:
     energy = [each for each in sheet.columns if meaning(each.header).likeness]
     meter = find_meter(sheet, timing, [cohort, units, *energy], job)
     free = others(sheet, [*timing.columns, meter, cohort, units])
-    if meter is None and not (job.hints.meter or job.hints.value_column or units):
+    if meter is None and not (job.hints.meter or job.hints.value_column or job.hints.unit or units):
         _check_is_one_meters(sheet, free)
     directions = find_directions(free, job)
     measured = find_measured(sheet, [each for each in free if each is not directions], job)

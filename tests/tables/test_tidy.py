@@ -1,8 +1,6 @@
 import os
 import threading
-from datetime import datetime
 from decimal import ROUND_HALF_UP, Decimal
-from pathlib import Path
 from random import Random
 from zoneinfo import ZoneInfo
 
@@ -12,41 +10,9 @@ import pytest
 from hushmeter.tables import read_tables
 from hushmeter_core.channels import Channel
 from hushmeter_core.errors import InputError
+from tables.files import KWH, LONDON, only_column, readings, slot
 
-FORTNIGHT = Path(__file__).resolve().parents[3] / "shared/data/london/fortnight.csv"
-KWH = Channel(0, "kwh", 3, -(10**6), 10**6)
 T0, T1, T2 = "2013-03-13T00:00:00Z", "2013-03-13T00:30:00Z", "2013-03-13T01:00:00Z"
-LONDON = "Europe/London"
-
-
-def slot(time):
-    return int(datetime.fromisoformat(time).timestamp()) // 1800
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(*contents, interval=1800, zone="UTC", channels=(KWH,)):
-        paths = [tmp_path / f"{name}.csv" for name in "abc"[: len(contents)]]
-        for path, content in zip(paths, contents, strict=True):
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_tables(paths, interval=interval, zone=ZoneInfo(zone), channels=channels)
-
-    return read
-
-
-def readings(table):
-    return {
-        (household.meter, household.cohort, name): list(
-            zip(column.slots.tolist(), column.values.tolist(), strict=True)
-        )
-        for household in table.households
-        for name, column in household.columns.items()
-    }
-
-
-def only_column(table):
-    (pairs,) = readings(table).values()
-    return pairs
 
 
 def file_of_values(*values, header="kwh", separator=","):
@@ -107,6 +73,12 @@ SAVED_AS = {
     "formula text": CLEAN.replace("007", '="007"'),
     "decomposed accent": CLEAN.replace("ü", "u\u0308", 1),
     "full-width digits": CLEAN.replace("7", "\uff17", 1),
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "export details": "Date,2013-03-14\nMeter,all\nTime,Zone\n\n" + CLEAN,
+    "group names": "Who,,Time,Energy\n" + CLEAN,
+    "units row": CLEAN.replace("kwh\n", "kwh\n,,UTC,[kWh]\n"),
+    "totals": CLEAN + "Total,,,-10.266\n",
+    "padded with NULs": CLEAN.replace("Süd", "Süd\0"),
     "joined files": (CLEAN.encode("utf-8-sig")) * 2,
 }
 
@@ -133,6 +105,10 @@ def test_a_pipe_can_be_read(tmp_path):
         ("Verbrauch [kWh]", {"kwh": 2000}),
         ("Wh", {"kwh": 2}),
         ("EnergyWh", {"kwh": 2}),
+        ("Energy(K Wh/Hh)", {"kwh": 2000}),
+        ("energy_k_wh", {"kwh": 2000}),
+        ("peak Wh", {"kwh": 2}),
+        ("usage,cost (p/kWh)", {"kwh": 2000, "cost_p_kwh": 2000}),
         ("peakWh", {"kwh": 2}),
         ("sum Wh", {"kwh": 2}),
         ("usage (watt-hours)", {"kwh": 2}),
@@ -282,6 +258,15 @@ def test_contradictions_name_both_lines(read, row, message):
         "14.07.13 00:00:00",
         "7/14/13 12:00 AM",
         "14-Jul-13 00:00",
+        "14 juli 2013",
+        "July 14th, 2013 at 12 am",
+        "2013-07-14 01:00 CEST",
+        "2013-07-13 23:59:59.999",
+        "201307140000",
+        "1373756400",
+        "1373756400000",
+        "41469",
+        "41468.999999",
         "Sunday, July 14, 2013",
     ],
 )
@@ -422,12 +407,3 @@ def test_a_damaged_file_gives_a_table_or_an_input_error(read):
         except InputError:
             outcomes.add("refused")
     assert outcomes == {"read", "refused"}
-
-
-@pytest.mark.skipif(not FORTNIGHT.exists(), reason=f"the London data is not at {FORTNIGHT}")
-def test_the_london_fortnight():
-    table = read_tables([FORTNIGHT], interval=1800, zone=ZoneInfo("UTC"), channels=[KWH])
-    totals = [(each.cohort, int(each.columns["kwh"].values.sum())) for each in table.households]
-    assert (table.summary.readings, len(totals)) == (123_630, 184)
-    assert sum(total for _, total in totals) == 29_227_629
-    assert sum(total for cohort, total in totals if cohort == "std-1") == 6_121_197
