@@ -5,6 +5,7 @@ import hmac
 import operator
 import secrets
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self, SupportsIndex
 
@@ -80,7 +81,7 @@ class Seed:
     def pad(self, channel: SupportsIndex, revision: SupportsIndex, slot: SupportsIndex) -> int:
         """Return one slot's pad."""
         block, position = divmod(label_field("slot", slot, MAX_SLOT + 1), _PADS_PER_BLOCK)
-        stream = _hash_blocks(self._prefix(channel, revision), [block])
+        stream = _hash_blocks([self._prefix(channel, revision)], [block])
         return int.from_bytes(stream[position * words.BYTES :][: words.BYTES], "little")
 
     def mask(self, channel: SupportsIndex, revision: SupportsIndex, slot: SupportsIndex) -> int:
@@ -133,15 +134,37 @@ class Seed:
             return np.empty((*slots.shape, 2), dtype=np.uint64)
         flat = slots.ravel()
         blocks, ranks = _distinct(flat // _PADS_PER_BLOCK)
-        table = words.from_bytes(_hash_blocks(prefix, blocks.tolist()))
+        table = words.from_bytes(_hash_blocks([prefix] * len(blocks), blocks.tolist()))
         rows = ranks * _PADS_PER_BLOCK + (flat & (_PADS_PER_BLOCK - 1))
         return table.take(rows, axis=0).reshape(*slots.shape, 2)
 
 
-def _hash_blocks(prefix: bytes, blocks: list[int]) -> bytes:
-    shake = hashlib.shake_128
+def masks_of_many(senders: Sequence[tuple[Seed, int, int]], slots: Sequence[ArrayLike]) -> Words:
+    """Return `masks` for each seed, channel and revision in turn, in one pass over all the slots.
+
+    It hashes least where each sender's slots ascend.
+    """
+    arrays = [words.integer_array(own) for own in slots]
+    flat = _slot_array(np.concatenate([np.zeros(0, np.int64), *arrays]), MAX_SLOT)
+    edges = np.stack((flat, flat + 1), axis=1).ravel()
+    owners = np.repeat(np.arange(len(senders)), [2 * len(own) for own in arrays])
+    blocks = edges // _PADS_PER_BLOCK
+    starts = np.ones(len(edges), np.bool_)
+    starts[1:] = (blocks[1:] != blocks[:-1]) | (owners[1:] != owners[:-1])
+    prefixes = [seed._prefix(channel, revision) for seed, channel, revision in senders]
+    hashed = _hash_blocks([prefixes[n] for n in owners[starts].tolist()], blocks[starts].tolist())
+    rows = (starts.cumsum() - 1) * _PADS_PER_BLOCK + (edges & (_PADS_PER_BLOCK - 1))
+    pads = words.from_bytes(hashed)
+    return words.subtract(pads.take(rows[::2], axis=0), pads.take(rows[1::2], axis=0))
+
+
+def _hash_blocks(prefixes: list[bytes], blocks: list[int]) -> bytes:
+    shake, pairs = hashlib.shake_128, zip(prefixes, blocks, strict=True)
     return b"".join(
-        [shake(prefix + block.to_bytes(8, "little")).digest(_BLOCK_BYTES) for block in blocks]
+        [
+            shake(prefix + block.to_bytes(8, "little")).digest(_BLOCK_BYTES)
+            for prefix, block in pairs
+        ]
     )
 
 

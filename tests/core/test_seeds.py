@@ -7,10 +7,23 @@ import pytest
 
 from hushmeter_core import words
 from hushmeter_core.errors import FormatError, RangeError
-from hushmeter_core.seeds import MAX_SLOT, SealedSeed, Seed
+from hushmeter_core.seeds import MAX_SLOT, SealedSeed, Seed, masks_of_many
 
 SEED = Seed(bytes(range(32)))
 VECTORS = Path(__file__).parents[3] / "shared" / "vectors" / "masks.json"
+
+
+def test_many_senders_masks_are_each_ones_own():
+    first, second = Seed(bytes(32)), Seed(bytes([1]) * 32)
+    senders = [(first, 0, 0), (first, 0, 1), (second, 0, 1), (second, 5, 0), (first, 1, 0)]
+    slots = [[0, 1, 7, 8], [8, 9, 15, 400], [], [400, 3, 3, 2**40], [2**40]]
+    expected = [
+        seed.mask(channel, revision, slot)
+        for (seed, channel, revision), own in zip(senders, slots, strict=True)
+        for slot in own
+    ]
+    assert words.to_ints(masks_of_many(senders, slots)) == expected
+    assert masks_of_many([], []).shape == (0, 2)
 
 
 def test_known_answers():

@@ -6,16 +6,21 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import gmpy2
+import numpy as np
 from msgspec.structs import replace
 
 from hushmeter.tables import Column
 from hushmeter_core import words
-from hushmeter_core.blocks import Block
+from hushmeter_core.blocks import A_BYTES, Block
 from hushmeter_core.channels import PRODUCT_BASE, product_channel
 from hushmeter_core.joye_libert import PublicKey
-from hushmeter_core.pages import split_into_pages
-from hushmeter_core.seeds import Seed
+from hushmeter_core.pages import PAGE_LIMIT, PAGE_SLOTS, split_into_pages
+from hushmeter_core.seeds import Seed, masks_of_many
 from hushmeter_core.words import Words
+
+# Streams are laid end to end, this many pages apart, to be cut into pages at once.
+_PAGES = PAGE_LIMIT + 1
+_SPAN = _PAGES * PAGE_SLOTS
 
 
 @dataclass(frozen=True)
@@ -35,11 +40,8 @@ def encrypt(public: PublicKey, streams: Sequence[Stream], *, lean: bool) -> list
     readings = [s for s in streams if s.channel < PRODUCT_BASE]
     products = [s for s in streams if s.channel >= PRODUCT_BASE]
     if lean:
-        blocks = [block for s in readings for block in _lean_blocks(s, _masks(s))]
-        products += map(_squared, readings)
-    else:
-        blocks = _full_blocks(public, readings)
-    return blocks + [block for s in products for block in _lean_blocks(s, _masks(s))]
+        return _lean_blocks(readings)[0] + _lean_blocks([*map(_squared, readings), *products])[0]
+    return _with_betas(public, *_lean_blocks(readings)) + _lean_blocks(products)[0]
 
 
 def _squared(s: Stream) -> Stream:
@@ -48,32 +50,33 @@ def _squared(s: Stream) -> Stream:
     return Stream(s.meter, s.cohort, s.seed, channel, s.revision, squares)
 
 
-def _masks(s: Stream) -> Words:
-    return s.seed.masks(s.channel, s.revision, s.column.slots)
+def _lean_blocks(streams: Sequence[Stream]) -> tuple[list[Block], Words]:
+    """The blocks and their masks, in one pass: a large cohort's streams are many and short."""
+    slots = [s.column.slots for s in streams]
+    masks = masks_of_many([(s.seed, s.channel, s.revision) for s in streams], slots)
+    if not streams:
+        return [], masks
+    values = words.from_int64(np.concatenate([s.column.values for s in streams]))
+    a = words.to_bytes(words.subtract(values, masks))
+    owners = np.repeat(np.arange(len(streams)), [len(own) for own in slots])
+    blocks = []
+    for number, present, part in split_into_pages(owners * _SPAN + np.concatenate(slots)):
+        s, page = streams[number // _PAGES], number % _PAGES
+        own = a[part.start * A_BYTES : part.stop * A_BYTES]
+        blocks.append(
+            Block(s.meter, s.cohort, s.channel, page, s.seed.id, s.revision, present, own)
+        )
+    return blocks, masks
 
 
-def _lean_blocks(s: Stream, masks: Words) -> list[Block]:
-    a = words.subtract(words.from_int64(s.column.values), masks).astype("<u8", copy=False)
-    meter, cohort, channel, seed, revision = s.meter, s.cohort, s.channel, s.seed.id, s.revision
-    return [
-        Block(meter, cohort, channel, page, seed, revision, slots, a[part].tobytes())
-        for page, slots, part in split_into_pages(s.column.slots)
-    ]
+def _with_betas(public: PublicKey, blocks: Sequence[Block], masks: Words) -> list[Block]:
+    """The same blocks in the full profile, worked out on all cores."""
 
-
-def _full_blocks(public: PublicKey, streams: Sequence[Stream]) -> list[Block]:
-    """The betas are worked out on all cores."""
-
-    def complete(block: Block, masks: list[int]) -> Block:
+    def complete(block: Block, own: Words) -> Block:
         with gmpy2.context(allow_release_gil=True):
-            betas = [public.pack(public.encrypt(mask)) for mask in masks]
+            betas = [public.pack(public.encrypt(mask)) for mask in words.to_ints(own)]
         return replace(block, beta=b"".join(betas))
 
-    blocks, block_masks = [], []
-    for stream in streams:
-        masks = _masks(stream)
-        blocks += _lean_blocks(stream, masks)
-        pages = split_into_pages(stream.column.slots)
-        block_masks += [words.to_ints(masks[part]) for *_, part in pages]
+    ends = np.cumsum([block.present.bit_count() for block in blocks], dtype=np.int64)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(complete, blocks, block_masks))
+        return list(pool.map(complete, blocks, np.split(masks, ends[:-1])))
