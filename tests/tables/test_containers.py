@@ -115,6 +115,17 @@ def test_a_workbook_that_understates_its_size_is_read_whole(read):
     assert only_column(read(content)) == TWO
 
 
+def test_a_time_of_24_00_in_a_workbook(read):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["meter", "date", *(n / 24 for n in range(1, 25))])
+    book.active.append(["m", "2013-03-13", *range(24)])
+    for cell in book.active[1][2:]:
+        cell.number_format = "hh:mm"
+    book.save(file)
+    table = read(file.getvalue(), interval=3600)
+    assert only_column(table) == from_slot(FIRST // 2, range(0, 24_000, 1000))
+
+
 def test_nem12_in_a_workbook(read):
     rows = [line.split(",") for line in samples.NEM12.splitlines()]
     typed = [
@@ -160,6 +171,18 @@ def test_parquet_nulls_are_missing_and_faults_name_the_row(read):
 
 
 ENTITIES = b'<!DOCTYPE x [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;">]>'
+
+
+def one_long_text_in_every_cell():
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/workbook.xml", "<workbook/>")
+        cells = '<row><c t="s"><v>0</v></c></row>' * 3000
+        archive.writestr("xl/worksheets/sheet1.xml", f"<sheetData>{cells}</sheetData>")
+        archive.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'x' * 500_000}</t></si></sst>")
+    return file.getvalue()
+
+
 PADDING = (b"," * 999 + b"\n") * 20_000
 REFUSED = {
     "more than 300 times its size": [
@@ -172,12 +195,11 @@ REFUSED = {
         lambda: workbook(Data=[*TIDY, {3000: 1}]),
         lambda: parquet(**{f"c{n}": [1] for n in range(2049)}),
     ],
-    "past row 1,048,576": [
-        lambda: with_part(
-            workbook(D=TIDY), "sheet2", lambda x: x.replace(b'r="3"', b'r="999999999"')
-        )
+    "spans more than 20,000,000 cells": [
+        lambda: with_part(workbook(D=TIDY), "sheet2", lambda x: x.replace(b"C3", b"ZZ1000000"))
     ],
-    "declares XML entities": [
+    "more than 1 GiB of text": [one_long_text_in_every_cell],
+    "declares a DOCTYPE": [
         lambda: with_part(workbook(Data=TIDY), "sheet2", lambda xml: ENTITIES + xml)
     ],
     "line 1: the XML has a DOCTYPE": [lambda: ENTITIES + b"<feed>&b;</feed>"],

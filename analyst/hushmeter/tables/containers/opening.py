@@ -99,7 +99,7 @@ def _unwrap(
             if any(name.startswith("xl/") for name in archive.namelist()):
                 from hushmeter.tables.containers.workbook import open_workbook
 
-                return stack.enter_context(open_workbook(origin, whole, archive, hints))
+                return open_workbook(origin, whole, archive, hints)
             inner = stack.enter_context(_only_member(origin, archive))
         elif start.startswith(_PARQUET):
             from hushmeter.tables.containers.parquet import ParquetTable
