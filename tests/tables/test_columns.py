@@ -18,6 +18,9 @@ TWO = from_slot(FIRST, [1000, 2000])
         "DATE,START TIME,END TIME,USAGE,UNITS\n3/13/13,0:00,0:29,1,kWh\n3/13/13,0:30,0:59,2,kWh",
         f"Consumption (kWh),Start,End\n1,{T0},{T1}\n2,{T1},{after(60)}",
         f"Interval ending,kWh\n{T1},1\n{after(60)},2",
+        "date,time,kwh\n2013-03-13,1899-12-30 00:00:00,1\n2013-03-13,1899-12-30 00:30:00,2",
+        "ts,time zone,kwh\n2013-03-13 01:00,+01:00,1\n2013-03-13 00:30,UTC,2",
+        f"ts,tz,kwh\n{T0},Europe/Paris,1\n{T1},Europe/Paris,2",
         f"Quand,Wh\n{T0},1000\n{T1},2000",
         f"id,ts,kwh,year\n1,{T0},1,2013\n2,{T1},2,2013",
         f"local time,time (UTC),kwh\n2013-03-13 01:00,{T0},1\n2013-03-13 01:30,{T1},2",
@@ -126,12 +129,20 @@ def test_a_doubt_names_the_flag_that_settles_it(read, text, message, flags, expe
         (f"start,end,kwh\n{T1},{after(15)},1", {}, "line 2: .* which is no later"),
         (f"ts,flow,kwh\n{T0},import,1\n{T0},export,1\n{T0},net,0", {}, "line 4: 'net' .*neither"),
         (HOURS_BY_THE_CLOCK, {"zone": LONDON}, "line 25: .* has 25 periods of 1h .*--tz"),
+        ("ts,tz,kwh\n2013-03-13 01:00,Europe/Paris,1", {}, "line 2: .* is no offset .*--tz"),
+        (f"ts,Cumulative kWh\n{T0},1", {}, "running total.*--value-column"),
+        ("date,time,kwh\n2013-03-13,1,1\n2013-03-13,2,1", {}, "no whole day.*--step"),
         ("LCLid,Acorn\nMAC1,A", {}, "hushmeter enroll --csv"),
     ],
 )
 def test_what_cannot_be_meant_is_refused(read, text, flags, message):
     with pytest.raises(InputError, match=message):
         read(text, **flags)
+
+
+def test_what_looks_like_watt_hours_is_remarked_on(read):
+    assert "--unit Wh" in notes(read(f"meter,ts,value\nm,{T0},483"))
+    assert "--unit Wh" not in notes(read(f"meter,ts,value\nm,{T0},0.483"))
 
 
 def test_a_legacy_encoding_is_noted_and_can_be_named(read):

@@ -126,6 +126,15 @@ def test_a_time_of_24_00_in_a_workbook(read):
     assert only_column(table) == from_slot(FIRST // 2, range(0, 24_000, 1000))
 
 
+def test_dates_that_a_spreadsheet_half_converted_are_refused(read):
+    def sheet(twelfth):
+        return workbook(Data=[TIDY[0], (7, twelfth, 1), (7, "13/03/2013 0:00", 2)])
+
+    with pytest.raises(InputError, match=r"row 3: .*swapped their day and month"):
+        read(sheet(date(2013, 12, 3)))
+    assert only_column(read(sheet(date(2013, 3, 12)))) == [(FIRST - 48, 1000), (FIRST, 2000)]
+
+
 def test_nem12_in_a_workbook(read):
     rows = [line.split(",") for line in samples.NEM12.splitlines()]
     typed = [

@@ -80,6 +80,7 @@ def test_nem12_registers_add_up_across_files_and_must_all_report(read):
     "text",
     [
         NEM12.split("\n", 1)[1],
+        NEM12.replace("300,", "March,,,\n300,", 1),
         NEM12.replace("300,20130313", "300.0,20130313.0").replace(",30,", ",30.0,"),
         NEM12.replace("300,20130313", '3.00E+02,"20,130,313"'),
         NEM12.replace("201303150900", "2.01303E+11"),

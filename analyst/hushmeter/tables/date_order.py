@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from hushmeter.tables.dates import WRITE_ISO, fields_of, full_year
+from hushmeter.tables.dates import WRITE_ISO, fields_of, full_year, moment
 from hushmeter.tables.hints import DateOrder
 from hushmeter.tables.problems import quoted
 from hushmeter.tables.sheet import TextColumn
@@ -39,6 +39,8 @@ def find_order(columns: Sequence[TextColumn]) -> DateOrder:
             f"has the month first, but {by_day.shown} on line "
             f"{by_day.column.line_of(by_day.code)} has the day first. {WRITE_ISO}"
         )
+    if dates and all(max(int(each.first), int(each.middle)) > 12 for each in dates):
+        _check_none_was_swapped(dates, "month-first" if by_month else "day-first")
     if by_month:
         return "month-first"
     if dates and _year_may_come_first(dates):
@@ -66,6 +68,26 @@ def _numeric_dates(columns: Sequence[TextColumn]) -> list[_NumericDate]:
                 if key not in found:
                     found[key] = _NumericDate(*key, column, code)
     return list(found.values())
+
+
+def _check_none_was_swapped(dates: list[_NumericDate], order: DateOrder) -> None:
+    """A spreadsheet of the other order converts the dates that it can, wrongly, and no others."""
+    column = dates[0].column
+    try:
+        left = [moment(fields_of(each.column.texts[each.code]), order).date() for each in dates]
+        typed = {
+            date.fromisoformat(text[:10]) for text in column.texts if text[4:5] == text[7:8] == "-"
+        }
+        swapped = {each.replace(month=each.day, day=each.month) for each in typed}
+    except (ValueError, OverflowError):
+        return
+    spans = [max([*days, *left]) - min([*days, *left]) for days in (swapped, typed)]
+    if any(each.day != each.month for each in typed) and spans[0] <= spans[1]:
+        raise dates[0].problem(
+            "is text, but the dates up to the 12th were converted, so a spreadsheet may have "
+            "swapped their day and month. Import the original file; or, if they are right, "
+            f"use --dates {order}."
+        )
 
 
 def _year_may_come_first(dates: list[_NumericDate]) -> bool:

@@ -12,7 +12,7 @@ from hushmeter.tables.problems import duration, quoted
 from hushmeter.tables.sheet import Mask, TextColumn
 
 _HEADERS = {"period", "settlementperiod", "sp", "interval", "halfhour", "hh", "slot"}
-_HEADERS |= {"hour", "hourending", "he"}
+_HEADERS |= {"hour", "hourending", "he", "time"}
 _STEPS = (3600, 1800, 900, 600, 300)
 
 
@@ -20,7 +20,7 @@ def numbers_periods(column: TextColumn) -> bool:
     return (
         slug(column.header).replace("_", "") in _HEADERS
         and len(set(column.texts) - {""}) > 1
-        and all(len(text) <= 4 and text.isdecimal() for text in column.texts if text)
+        and all(len(text) <= 3 and text.isdecimal() for text in column.texts if text)
     )
 
 

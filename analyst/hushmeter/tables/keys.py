@@ -11,10 +11,12 @@ from hushmeter.tables.headers import direction, key_role, says_utc, slug
 from hushmeter.tables.numbers import is_missing, is_number
 from hushmeter.tables.problems import quoted
 from hushmeter.tables.sheet import Sheet, TextColumn
-from hushmeter.tables.timing import Timing, When, start_of_range
+from hushmeter.tables.timing import Timing
+from hushmeter.tables.when import When, bare_clock
 from hushmeter_core.errors import InputError
 
 _SAMPLE = 50
+_ZONES = {"tz", "timezone", "time_zone", "utc_offset", "utcoffset", "tz_offset"}
 
 
 def column_called(sheet: Sheet, name: str, flag: str) -> TextColumn:
@@ -96,7 +98,8 @@ def find_timing(sheet: Sheet, job: Job) -> Timing:
         period := next(filter(numbers_periods, sheet.columns), None)
     ):
         return Timing(When(date), period=period)
-    end = When(end_date or date, end_clock) if ends else None
+    offset = _offset_column(sheet, When(date, start_clock or end_clock), job)
+    end = When(end_date or date, end_clock, offset) if ends else None
     if end and not (start_date and (start_clock or _has_clock(start_date) or not end_clock)):
         return Timing(end, marks_end=job.hints.stamps != "start")
     if (
@@ -106,7 +109,15 @@ def find_timing(sheet: Sheet, job: Job) -> Timing:
         and (start_clock or _has_clock(date))
     ):
         end = None  # a contract's end, not the reading's
-    return Timing(When(date, start_clock), job.hints.stamps == "end" and not end, end)
+    return Timing(When(date, start_clock, offset), job.hints.stamps == "end" and not end, end)
+
+
+def _offset_column(sheet: Sheet, when: When, job: Job) -> TextColumn | None:
+    found = [each for each in sheet.columns if slug(each.header) in _ZONES and any(each.texts)]
+    if not found or job.hints.tz or says_utc(when.date.header):
+        return None
+    stated = [fields_of(text) for text in when.joined().texts[:_SAMPLE]]
+    return found[0] if any(f.get("hour") and not (f["zone"] or f["sign"]) for f in stated) else None
 
 
 def _date_and_clock(
@@ -122,7 +133,11 @@ def _date_and_clock(
     elif not clocks:
         # Beside a date, a column called time is the clock however oddly it is written.
         clocks = [
-            each for each in rest if slug(each.header).endswith("time") and each is not dates[0]
+            each
+            for each in rest
+            if slug(each.header).endswith("time")
+            and each is not dates[0]
+            and not numbers_periods(each)
         ]
     for preferred in (lambda header: slug(header) == "ts", says_utc):
         dates = [each for each in dates if preferred(each.header)] or dates
@@ -154,7 +169,7 @@ def _mostly(column: TextColumn, test: Callable[[str], object]) -> bool:
 
 
 def _is_clock(column: TextColumn) -> bool:
-    return _mostly(column, lambda text: time_of_day(start_of_range(text)) is not None)
+    return _mostly(column, lambda text: time_of_day(bare_clock(text)) is not None)
 
 
 def _has_clock(column: TextColumn) -> bool:

@@ -12,6 +12,7 @@ from hushmeter.tables.sheet import Sheet, TextColumn
 from hushmeter_core.channels import Channel
 from hushmeter_core.errors import InputError
 
+_RUNNING_TOTAL = re.compile("cumul|kumul|running|lifetime|(meter|zahler)_?stand|index")
 _POWER = re.compile(r"(^|_)(k?w|watts?|power)$")
 
 
@@ -23,6 +24,12 @@ def find_measured(sheet: Sheet, free: list[TextColumn], job: Job) -> dict[Channe
         free = named_columns(sheet, free)
         columns = [each for each in free if _is_measured(each, job.channels)]
         names = _channel_names(columns, job.channels)
+        for column, name in zip(columns, names, strict=True):
+            if name in ("kwh", "kwh_export") and _RUNNING_TOTAL.search(slug(column.header)):
+                raise sheet.header_problem(
+                    f"{quoted(column.header)} sounds like a register's running total. Give the "
+                    "energy of each period; or, if this is that, name it with --value-column."
+                )
         note_left_out([each for each in free if not _is_measured(each, job.channels)], job)
     if not columns:
         raise sheet.header_problem(

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from hushmeter.tables.clock import DAY
 from hushmeter.tables.dates import time_of_day
-from hushmeter.tables.timing import start_of_range
+from hushmeter.tables.when import start_of_range
 
 _FEWEST = 4
 _NUMBERED = re.compile(r"(\D{0,24}?)(\d{1,4})(\D{0,12})")

@@ -1,6 +1,5 @@
 """The period that each row of a long table covers, from its time columns."""
 
-import re
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 
@@ -16,28 +15,7 @@ from hushmeter.tables.hints import RepeatedHour
 from hushmeter.tables.problems import quoted
 from hushmeter.tables.sheet import Codes, Mask, TextColumn
 from hushmeter.tables.steps import find_lengths
-
-_MIDNIGHT = re.compile(r"[T ](0?0:00(:00(\.0+)?)?|12:00(:00)? ?AM)$", re.IGNORECASE)
-_CLOCK_RANGE = re.compile(r"(\d\d?:\d\d) ?(?:-|\u2013|to) ?(\d\d?:\d\d)")
-
-
-@dataclass(frozen=True)
-class When:
-    """A date and time, in one column or in two."""
-
-    date: TextColumn
-    clock: TextColumn | None = None
-
-    def joined(self) -> TextColumn:
-        if self.clock is None:
-            return self.date
-        dates = [_MIDNIGHT.sub("", text) for text in self.date.texts]
-        clocks = [start_of_range(text) for text in self.clock.texts]
-        pairs = self.date.codes.astype(np.int64) * len(clocks) + self.clock.codes
-        distinct, codes = np.unique(pairs, return_inverse=True)
-        parts = [(dates[pair // len(clocks)], clocks[pair % len(clocks)]) for pair in distinct]
-        texts = [f"{date} {clock}" if date and clock else "" for date, clock in parts]
-        return replace(self.date, texts=texts, codes=codes.astype(np.uint32)).compacted()
+from hushmeter.tables.when import When
 
 
 @dataclass(frozen=True)
@@ -52,18 +30,12 @@ class Timing:
     @property
     def columns(self) -> list[TextColumn]:
         both = (self.when, self.until)
-        found = [column for each in both if each for column in (each.date, each.clock)]
+        found = [column for each in both if each for column in (each.date, each.clock, each.offset)]
         return [column for column in (*found, self.period) if column]
 
     def zone(self, otherwise: tzinfo) -> tzinfo:
         named = (self.when.date, self.when.clock)
         return UTC if any(each and says_utc(each.header) for each in named) else otherwise
-
-
-def start_of_range(clock: str) -> str:
-    """00:00 of 00:00-00:30."""
-    match = _CLOCK_RANGE.fullmatch(clock)
-    return match[1] if match else clock
 
 
 def find_periods(
@@ -154,4 +126,4 @@ def _closing_midnights(timing: Timing, column: TextColumn, meanings: Instants) -
     if np.abs(np.diff(shifted[timed])).sum() >= np.abs(np.diff(seconds[timed])).sum():
         return None
     texts = ["24:00" if time_of_day(text) == 0 else text for text in clock.texts]
-    return When(timing.when.date, replace(clock, texts=texts)).joined()
+    return replace(timing.when, clock=replace(clock, texts=texts)).joined()

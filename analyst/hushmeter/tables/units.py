@@ -55,6 +55,12 @@ def read_values(
     found = set(by_text) - {None}
     if not stated and not found:
         _check_kwh_is_plausible(sheet, column)
+        filled = [text for text in column.texts if not is_missing(text)]
+        if all(map(str.isdecimal, filled)) and any(len(text) > 2 for text in filled):
+            job.note(
+                f"Column {quoted(column.header)} has no unit and was read as kWh, though it holds "
+                "large whole numbers. If they are Wh, use --unit Wh."
+            )
     used = sorted(unit for unit in found if unit) or [stated or "kWh"]
     for unit in used:
         if unit != "kWh":

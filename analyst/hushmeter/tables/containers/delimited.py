@@ -80,7 +80,7 @@ class DelimitedText:
         self, block: Block, following: Iterator[Block], separator: str
     ) -> Iterator[Row]:
         """The block's rows; and the next block's too, if a quoted cell runs into it."""
-        waiting = deque(block.lines())
+        waiting = deque(block.lines() if block.data.strip() else ())
 
         def lines() -> Iterator[str]:
             while True:

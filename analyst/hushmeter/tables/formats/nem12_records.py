@@ -68,7 +68,7 @@ class Records:
         record = _whole(clean_cell(row.cells[0]))
         if not record.isdigit():
             cells = clean_row(row.cells)
-            is_title = not self.days and self._meter is None
+            is_title = len(cells) == 1 or (not self.days and self._meter is None)
             if not cells or is_title or (is_remark(record) and len(cells) < _FEWEST_CELLS):
                 return
         self.ended = record == "900"
