@@ -54,6 +54,7 @@ lint: .venv/installed-dev
 
 bench: setup
 	$(BIN)/python -m bench.evaluator
+	$(BIN)/python -m bench.importing
 	$(BIN)/python -m bench.firmware
 	$(BIN)/python -m bench.images
 

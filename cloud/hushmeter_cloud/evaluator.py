@@ -102,7 +102,7 @@ class _CohortEvaluation:
                 cells = cells & having
             chosen = [factors[variable] for variable in sorted(term.factors)]
             for factor in (factor for factor in chosen if factor.is_series):
-                cells = cells & factor.overlay.view(factor.sheet.present)
+                cells = cells & factor.present
             total.add(chosen, cells, groups, window.slots)
         for variable, cells in uneven.items():
             self._withheld[variable % PARTNER, Reason.UNEVEN] += int(cells.sum())
@@ -157,7 +157,7 @@ def _sum_series(store: Store, plan: Plan, selection: Selection, total: TermSum) 
         window = Window(store, name, {name: 0}, {}, pages, set())
         factor = _series_factor(window, name, with_beta=False)
         groups = groups_at(segments, window.slots)[np.newaxis]
-        total.add([factor], factor.sheet.present & (groups >= 0), groups, window.slots)
+        total.add([factor], factor.present & (groups >= 0), groups, window.slots)
     return Part(name, [name], [total.labels()], [])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushmeter_cloud.window import Flags, Folded, Readings, Window
+from hushmeter_core.channels import product_channel
 from hushmeter_core.runs import Integers
 from hushmeter_core.words import Words
 
@@ -48,6 +49,10 @@ class Factor:
         return self.sheet
 
     @property
+    def present(self) -> Flags:
+        return self.overlay.view(self.sheet.present)
+
+    @property
     def has_beta(self) -> Flags:
         return self.overlay.view(self.readings.has_beta)
 
@@ -57,10 +62,8 @@ class Factor:
     def beta(self, cells: Flags) -> NDArray[np.uint8]:
         return self.readings.beta(self.overlay.locate(cells))
 
-    def same_label(self, other: "Factor") -> Flags:
-        return self.overlay.view(self.sheet.same_label(other.sheet))
-
-    def declared(self, product: int) -> "Factor":
-        """A product that lean senders reported beside this channel."""
-        sheet = self.overlay.window.readings_like(product, self.readings)
+    def declared_product(self, other: "Factor") -> "Factor":
+        """The product that lean senders reported beside two channels of one window."""
+        product = product_channel(self.channel, other.channel)
+        sheet = self.overlay.window.readings_like(product, self.readings, other.readings)
         return replace(self, channel=product, sheet=sheet)

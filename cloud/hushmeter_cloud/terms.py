@@ -9,7 +9,7 @@ from hushmeter_cloud.accumulator import Accumulator
 from hushmeter_cloud.factors import Factor
 from hushmeter_cloud.window import Flags, Folded
 from hushmeter_core import words
-from hushmeter_core.channels import channel_name, product_channel
+from hushmeter_core.channels import channel_name
 from hushmeter_core.errors import DegreeError
 from hushmeter_core.plan import Labels
 from hushmeter_core.runs import Integers, Records, coalesce, run_type
@@ -113,8 +113,8 @@ def _declared_product(left: Factor, right: Factor, lean: Flags) -> Factor:
         raise DegreeError(
             f"the query multiplies lean readings by {what}, which takes the full profile: {instead}"
         )
-    product = left.declared(product_channel(left.channel, right.channel))
-    if (lean & ~(product.same_label(left) & product.same_label(right))).any():
+    product = left.declared_product(right)
+    if (lean & ~product.present).any():
         name = channel_name(product.channel, window.store.channels())
         raise DegreeError(
             f"cohort {window.cohort} has lean readings that were sent without the product {name}: "

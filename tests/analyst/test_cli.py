@@ -18,11 +18,11 @@ def commands(group=command, path="hushmeter"):
 
 @pytest.mark.parametrize(("name", "child"), list(commands()))
 def test_each_command_has_an_example_and_is_in_the_manual(name, child):
-    manual = (ROOT / "docs" / "commands.md").read_text()
-    assert name in child.help and name in manual
-    assert all(
-        option.opts[0] in manual for option in child.params if isinstance(option, click.Option)
-    )
+    pages = ("commands", "files", "bills", "models", "results")
+    index, *linked = ((ROOT / "docs" / f"{page}.md").read_text() for page in pages)
+    assert name in child.help and name in index
+    options = [max(o.opts, key=len) for o in child.params if isinstance(o, click.Option)]
+    assert [option for option in options if option not in "".join([index, *linked])] == []
 
 
 def test_json_is_one_array_and_messages_go_to_stderr(new_home):
