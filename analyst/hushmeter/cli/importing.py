@@ -50,7 +50,7 @@ def import_files(
     layout: reading.Layout,
     cloud: str | None,
 ) -> None:
-    """Encrypt CSV files as their meters would have, and store them.
+    """Encrypt files of readings as their meters would have, and store them.
 
     A file has the columns meter, cohort (optional), ts, and one per channel. Importing it again
     changes nothing. A changed value is refused, unless --correct.
