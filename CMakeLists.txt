@@ -1,4 +1,4 @@
-# The cloud's native evaluator, built by `pip install`. The firmware has a build of its own.
+# The native modules, built by `pip install`. The firmware has a build of its own.
 cmake_minimum_required(VERSION 3.18...3.31)
 project(hushmeter LANGUAGES C)
 
@@ -23,20 +23,5 @@ endif()
 
 find_package(Threads REQUIRED)
 
-python_add_library(_multiexp MODULE WITH_SOABI
-  cloud/native/buckets.c
-  cloud/native/correction.c
-  cloud/native/module.c
-  cloud/native/montgomery.c
-  cloud/native/multiexp.c
-  cloud/native/schedule.c
-  cloud/native/straus.c)
-set_target_properties(_multiexp PROPERTIES
-  C_STANDARD 11
-  C_STANDARD_REQUIRED ON
-  C_VISIBILITY_PRESET hidden)
-target_compile_options(_multiexp PRIVATE -Wall -Wextra -Wconversion -Wshadow -Werror)
-target_include_directories(_multiexp SYSTEM PRIVATE ${GMP_INCLUDE_DIR})
-target_link_libraries(_multiexp PRIVATE ${GMP_LIBRARY} Threads::Threads)
-
-install(TARGETS _multiexp LIBRARY DESTINATION hushmeter_cloud)
+add_subdirectory(core/native)
+add_subdirectory(cloud/native)

@@ -4,7 +4,7 @@
 
 BIN := .venv/bin
 JOBS := $(shell nproc 2>/dev/null || echo 2)
-NATIVE := CMakeLists.txt $(wildcard cloud/native/*)
+NATIVE := CMakeLists.txt $(shell find core/native cloud/native -type f)
 FIRMWARE := $(MAKE) --no-print-directory -s -j$(JOBS) -C firmware
 BUILD_TOOLS := build-essential bzip2 ca-certificates curl dpkg-dev xz-utils
 
@@ -47,9 +47,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror cloud/native/*.[ch]
+	$(BIN)/clang-format --dry-run --Werror $(filter %.c %.h,$(NATIVE))
 	cppcheck --quiet --error-exitcode=1 --enable=warning,style,performance,portability \
-		--inline-suppr --library=python cloud/native
+		--inline-suppr --library=python core/native cloud/native
 	@$(FIRMWARE) lint CLANG_FORMAT=$(abspath $(BIN))/clang-format
 
 bench: setup

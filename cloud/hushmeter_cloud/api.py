@@ -13,7 +13,7 @@ from starlette.routing import Route
 
 from hushmeter_cloud.bills import answer_bills
 from hushmeter_cloud.customers import assign
-from hushmeter_cloud.evaluator import evaluate
+from hushmeter_cloud.evaluator import Evaluate
 from hushmeter_cloud.folder import Cloud, Role
 from hushmeter_cloud.ingest import ingest
 from hushmeter_cloud.periods import change_period, list_periods
@@ -48,8 +48,8 @@ _STATUS = {PolicyError: 403, WrongKeyError: 409, UnavailableError: 503}
 _Handler = Callable[[Request, bytes], Response]
 
 
-def build_app(cloud: Cloud) -> Starlette:
-    api = _Api(cloud)
+def build_app(cloud: Cloud, evaluate: Evaluate) -> Starlette:
+    api = _Api(cloud, evaluate)
     analysts = (Role.STATISTICS, Role.BILLING)
     guarded: list[tuple[str, str, Sequence[Role], _Handler]] = [
         ("POST", "/v1/batches", [Role.GATEWAY], api.batches),
@@ -73,7 +73,8 @@ def build_app(cloud: Cloud) -> Starlette:
 
 
 class _Api:
-    def __init__(self, cloud: Cloud) -> None:
+    def __init__(self, cloud: Cloud, evaluate: Evaluate) -> None:
+        self._evaluate = evaluate
         self._cloud = cloud
         self._key_id = cloud.deployment.key_id
 
@@ -181,7 +182,7 @@ class _Api:
     def _answer(self, plan: Plan) -> Iterator[bytes]:
         try:
             with self._cloud.open_store() as store, store.transaction(write=False):
-                for item in evaluate(store, self._cloud.policy, plan):
+                for item in self._evaluate(store, self._cloud.policy, plan):
                     yield messages.encode_item(self._key_id, item)
         except (HushmeterError, sqlite3.Error) as error:
             yield messages.encode_item(self._key_id, messages.failure_from(_expected(error)))

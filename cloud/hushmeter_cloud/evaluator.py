@@ -1,7 +1,7 @@
 """Evaluates a plan, selection by selection and window by window, on what the policy admits."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from hushmeter_core.pages import PAGE_LIMIT, PAGE_SLOTS
 from hushmeter_core.plan import PARTNER, SERIES, Part, Plan, Reason, Results, Selection, Withheld
 from hushmeter_core.runs import Integers, Records, ends, groups_at, read_segments
 from hushmeter_core.series import SERIES_CHANNEL
+
+Evaluate = Callable[[Store, Policy, Plan], Iterator[Part | Results]]
 
 _CELLS_PER_WINDOW = 1 << 17
 

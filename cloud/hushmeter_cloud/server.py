@@ -8,6 +8,7 @@ from typing import Self
 import uvicorn
 
 from hushmeter_cloud.api import build_app
+from hushmeter_cloud.evaluator import evaluate
 from hushmeter_cloud.folder import Cloud
 from hushmeter_core.errors import UnavailableError
 
@@ -17,7 +18,7 @@ class Server:
 
     def __init__(self, folder: Path, port: int = 0) -> None:
         config = uvicorn.Config(
-            build_app(Cloud(folder)),
+            build_app(Cloud(folder), evaluate),
             log_config=None,
             log_level="warning",
             lifespan="off",
