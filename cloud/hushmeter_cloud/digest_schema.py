@@ -1,0 +1,22 @@
+"""The store's tables for roll-ups and moments. A change to a page drops those that cover it."""
+
+_FORGET = """
+    DELETE FROM rollups WHERE cohort = {row}.cohort
+        AND first_page <= {row}.page AND end_page > {row}.page;
+    DELETE FROM moments WHERE cohort = {row}.cohort
+        AND first_slot BETWEEN {row}.page * 48 - 1500 AND {row}.page * 48 + 47
+        AND end_slot > {row}.page * 48;
+"""  # No day has over 1,500 slots.
+
+DIGEST_SCHEMA = f"""
+    CREATE TABLE rollups (
+        cohort TEXT NOT NULL, first_page INTEGER NOT NULL, end_page INTEGER NOT NULL,
+        rules TEXT NOT NULL, record BLOB NOT NULL, PRIMARY KEY (cohort, first_page));
+    CREATE TABLE moments (
+        cohort TEXT NOT NULL, first_slot INTEGER NOT NULL, end_slot INTEGER NOT NULL,
+        rules TEXT NOT NULL, record BLOB NOT NULL, PRIMARY KEY (cohort, first_slot));
+    CREATE TRIGGER page_added AFTER INSERT ON pages BEGIN {_FORGET.format(row="new")} END;
+    CREATE TRIGGER page_changed AFTER UPDATE OF version ON pages
+        BEGIN {_FORGET.format(row="new")} END;
+    CREATE TRIGGER page_dropped AFTER DELETE ON pages BEGIN {_FORGET.format(row="old")} END;
+"""

@@ -1,0 +1,3 @@
+"""The store's tables for gateways."""
+
+GATEWAY_SCHEMA = ""
