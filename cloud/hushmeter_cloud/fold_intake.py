@@ -21,6 +21,7 @@ class FoldIntake:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._owners = cache(store.seed_owners)
+        self.changed: set[tuple[str, int]] = set()  # cohort and page
 
     def add(self, fold: Fold) -> str | None:
         """Return the cause, if the fold is refused."""
@@ -96,6 +97,7 @@ class FoldIntake:
             f"INSERT OR REPLACE INTO folds (id, {FOLD_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)",
             (mends, *row),
         )
+        self.changed.add((fold.cohort, fold.page))
         return None
 
     def _misfit(self, earlier: Sequence[Fold], fold: Fold) -> str | None:

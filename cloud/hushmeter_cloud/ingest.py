@@ -111,17 +111,21 @@ class _Intake:
     def add_fold(self, fold: Fold) -> None:
         if cause := self._folds.add(fold) if self._is_valid(fold) else "invalid content":
             self._refuse(cause, fold.present.bit_count(), f"cohort {fold.cohort}")
-        else:
-            self._pages.add((fold.cohort, fold.page))
 
     def add_tally(self, tally: Tally) -> None:
         counts = (json.dumps(tally.counts), json.dumps(tally.corrections))
         row = (tally.cohort, tally.channel, tally.page, *counts)
-        self._db.execute("INSERT OR REPLACE INTO tallies VALUES (?, ?, ?, ?, ?)", row)
-        self._pages.add((tally.cohort, tally.page))
+        write = """INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE
+                   SET counts = ?4, corrections = ?5 WHERE (counts, corrections) != (?4, ?5)"""
+        if self._db.execute(write, row).rowcount:
+            self._pages.add((tally.cohort, tally.page))
 
     def finish(self) -> BatchReceipt:
-        self._db.executemany("INSERT OR IGNORE INTO pages VALUES (?, ?)", self._pages)
+        self._db.executemany(
+            """INSERT INTO pages VALUES (?, ?, 1, ?)
+               ON CONFLICT DO UPDATE SET version = version + 1, changed = excluded.changed""",
+            [(*page, int(time.time())) for page in self._pages | self._folds.changed],
+        )
         refusals = [Refusal(cause, n, self._details[cause]) for cause, n in self._refused.items()]
         for refusal in refusals:
             log.error("refused %d: %s (%s)", refusal.count, refusal.cause, refusal.detail)

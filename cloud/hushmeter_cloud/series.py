@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import msgspec
 import numpy as np
 
+from hushmeter_cloud.records import block_from_row
 from hushmeter_cloud.store import Store
 from hushmeter_core import words
 from hushmeter_core.blocks import Block
@@ -48,7 +49,7 @@ def secret_blocks(store: Store, name: str, pages: range, *, with_beta: bool) -> 
         (name, pages.start, pages.stop),
     )
     with _checking(name):
-        return [Block.from_row(store.key_id, row) for row in rows]
+        return [block_from_row(store.key_id, row) for row in rows]
 
 
 def slots_of(blocks: Sequence[Block]) -> Integers:

@@ -7,7 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hushmeter_cloud.store import Store
+from hushmeter_cloud.records import Records, is_full
 from hushmeter_core import words
 from hushmeter_core.blocks import Block
 from hushmeter_core.folds import MEMBER, Fold
@@ -19,7 +19,7 @@ Cells = Flags | tuple[Integers, ...]  # a mask, or rows and columns
 
 
 class Layout(Protocol):
-    store: Store
+    store: Records
     shape: tuple[int, int]
     pages: range
     row_of: dict[str, int]
@@ -80,7 +80,7 @@ class Readings(Sheet):
         self._blocks = blocks
         self._width = window.store.deployment.public.width
         self._a = words.from_bytes(b"".join(block.a for block in blocks))
-        self._full = np.array([bool(block.beta) for block in blocks], np.int64)
+        self._full = np.array([is_full(block) for block in blocks], np.int64)
         self.channel = blocks[0].channel if blocks else -1
         super().__init__(
             window.shape,
@@ -108,12 +108,16 @@ class Readings(Sheet):
 
     @property
     def has_beta(self) -> Flags:
+        """Whether a reading is of the full profile, even if its beta is not loaded."""
         return self.spread(self._full) > 0
 
     def beta(self, cells: Cells) -> NDArray[np.uint8]:
         """A row for each of the cells, which must all have a beta."""
         packed = np.frombuffer(b"".join(block.beta for block in self._blocks), np.uint8)
-        position = np.cumsum(self._full[self._source]) - 1
+        loaded = np.array([bool(block.beta) for block in self._blocks], np.bool_)[self._source]
+        if not loaded[self.index[cells]].all():
+            raise ValueError("the window was made without these betas")
+        position = np.cumsum(loaded) - 1
         return packed.reshape(-1, self._width)[position[self.index[cells]]]
 
 

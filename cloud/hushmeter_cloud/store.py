@@ -8,6 +8,10 @@ from pathlib import Path
 from typing import Self
 
 from hushmeter_cloud.billing_schema import BILLING_SCHEMA, SERIES_SCHEMA
+from hushmeter_cloud.digest_schema import DIGEST_SCHEMA
+from hushmeter_cloud.extract import Extract
+from hushmeter_cloud.gateway_schema import GATEWAY_SCHEMA
+from hushmeter_cloud.records import Records, block_from_row
 from hushmeter_core.blocks import HOLDING_COLUMNS, Block, Holding
 from hushmeter_core.channels import Channel, undeclared
 from hushmeter_core.deployment import Deployment
@@ -35,7 +39,8 @@ STORE_FORMAT = StoreFormat(
     CREATE INDEX seeds_by_cohort ON seeds (cohort, meter, id);
     CREATE INDEX seeds_by_meter ON seeds (meter, cohort);
     CREATE TABLE pages (
-        cohort TEXT NOT NULL, page INTEGER NOT NULL, PRIMARY KEY (cohort, page)) WITHOUT ROWID;
+        cohort TEXT NOT NULL, page INTEGER NOT NULL, version INTEGER NOT NULL,
+        changed INTEGER NOT NULL, PRIMARY KEY (cohort, page)) WITHOUT ROWID;
     CREATE TABLE blocks (
         id INTEGER PRIMARY KEY, meter TEXT NOT NULL, cohort TEXT NOT NULL,
         channel INTEGER NOT NULL, page INTEGER NOT NULL, seed BLOB NOT NULL,
@@ -55,7 +60,9 @@ STORE_FORMAT = StoreFormat(
         detail TEXT NOT NULL);
     """
     + SERIES_SCHEMA
-    + BILLING_SCHEMA,
+    + BILLING_SCHEMA
+    + DIGEST_SCHEMA
+    + GATEWAY_SCHEMA,
 )
 
 _REPAIR = "run `hushmeter gateway resend` to replace it, or restore the cloud from a backup"
@@ -150,7 +157,7 @@ class Store:
         ):
             if row[0] in meters:
                 try:
-                    yield Block.from_row(self.key_id, row)
+                    yield block_from_row(self.key_id, row)
                 except DamagedError:
                     raise self._damaged(f"record of meter {row[0]}", row[3]) from None
 
@@ -173,6 +180,20 @@ class Store:
             (cohort, channel, pages.start, pages.stop),
         )
         return [Tally(cohort, channel, page, *map(json.loads, counts)) for page, *counts in rows]
+
+    def extract(
+        self, cohort: str, channels: Iterable[int], pages: range, with_beta: set[int]
+    ) -> Records:
+        meters = set(self.seed_owners(cohort).values())
+        held = {
+            channel: (
+                list(self.blocks(cohort, channel, pages, meters, with_beta=channel in with_beta)),
+                list(self.folds(cohort, channel, pages)),
+                self.tallies(cohort, channel, pages),
+            )
+            for channel in channels
+        }
+        return Extract(self.deployment, self.channels(), held)
 
     def _damaged(self, what: str, page: int) -> FormatError:
         when = self.deployment.time_of(page * PAGE_SLOTS)

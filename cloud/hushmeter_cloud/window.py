@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from hushmeter_cloud.records import Records
 from hushmeter_cloud.sheets import Flags, Folded, Readings, Sheet
-from hushmeter_cloud.store import Store
 from hushmeter_core.channels import factors
 from hushmeter_core.pages import PAGE_SLOTS
 from hushmeter_core.revisions import cross_revision
@@ -15,7 +15,7 @@ __all__ = ["Flags", "Folded", "Readings", "Sheet", "Window"]
 class Window:
     def __init__(
         self,
-        store: Store,
+        store: Records,
         cohort: str,
         row_of: dict[str, int],
         row_of_seed: dict[int, int],
