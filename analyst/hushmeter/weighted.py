@@ -17,6 +17,7 @@ def weighted_sums(
     analyst: Analyst,
     counted: Plan,
     channel: Channel,
+    over: tuple[int, ...],
     counts: Integers,
     into: Sequence[int],
     weights: Sequence[int],
@@ -28,7 +29,7 @@ def weighted_sums(
         bounds[output] += abs(weight) * count * channel.magnitude
     words.require_spare_bits(max(bounds))
     sealed = b"".join(public.pack(public.encrypt(weight)) for weight in weights)
-    term = Term((channel.id,), (channel.id,))
+    term = Term((channel.id,), over)
     weighting = Weighting(outputs, np.array(into, "<u4").tobytes(), sealed)
     plan = Plan(counted.source, counted.groups, [term], counted.selections, weighting=weighting)
     reader = Reader(analyst, plan)

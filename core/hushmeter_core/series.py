@@ -20,8 +20,8 @@ MAX_SERIES_MAGNITUDE = 10**15
 MAX_SECRET_SLOTS = 600_000  # in one addition, which is one request
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,62}")
-# The built-in tables, and the words that DuckDB or sqlglot take as a table's name only in quotes.
-_TAKEN = """readings totals
+# Built-in tables and columns, and words that DuckDB or sqlglot take as a name only in quotes.
+_TAKEN = """readings totals ts cohort meter meters
     all alter analyse analyze and anti any array as asc asof asymmetric at authorization between
     binary both by case cast check collate collation column concurrently constraint create cross
     current_catalog current_date current_time current_timestamp current_user default deferrable

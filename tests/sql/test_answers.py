@@ -124,6 +124,28 @@ SELECT * FROM price JOIN secret_price USING (ts) ORDER BY ts
 SELECT count(*), sum(kwh), sum(value) FROM readings JOIN secret_price USING (ts)
 SELECT a.meter, avg(b.kwh - a.kwh), var_pop(b.kwh) FROM readings a JOIN readings b
     ON a.meter = b.meter AND b.ts = a.ts - INTERVAL 90 MINUTE GROUP BY 1 ORDER BY 1
+SELECT EXISTS (FROM price p WHERE p.ts = r.ts AND value > 50) AS peak, sum(kwh) FROM readings r
+    GROUP BY ALL ORDER BY 1
+SELECT (SELECT value FROM price p WHERE p.ts = t.ts) v, nullif(cohort, 'a') c, sum(kwh),
+    geomean(day(ts)) FROM totals t GROUP BY ALL ORDER BY 1, 2
+SELECT count(*) FROM totals a ANTI JOIN totals b ON a.ts = b.ts AND b.kwh > a.kwh WHERE cohort = 'a'
+SELECT sum(kwh) FROM readings SEMI JOIN totals t ON t.ts = readings.ts AND t.cohort = 'c'
+    WHERE cohort = 'a'
+SELECT max(kwh) FROM (SELECT ts::DATE AS ts FROM price) p JOIN totals USING (ts)
+    WHERE ts::VARCHAR = '2013-03-31'
+SELECT cohort, sum(kwh) FROM readings GROUP BY 1 UNION ALL BY NAME
+    SELECT sum(kwh), cohort FROM totals GROUP BY cohort ORDER BY cohort
+SELECT cohort, sum(kwh) FROM readings GROUP BY 1 UNION SELECT 'x', 0 ORDER BY sum(kwh)
+FROM (SELECT cohort, count(*) FROM readings GROUP BY 1)
+    NATURAL JOIN (SELECT cohort, count(*) FROM totals GROUP BY 1)
+SELECT "sum(kwh)", t FROM (SELECT sum(kwh), count(*) + 1 FROM readings) t
+SELECT ts, a, c FROM (PIVOT totals ON cohort USING sum(kwh) GROUP BY ts) ORDER BY ts
+PIVOT (SELECT day(ts) d, sum(kwh) s FROM readings GROUP BY 1) ON d USING first(s)
+SELECT column_name, min, count FROM (SUMMARIZE totals) WHERE column_name IN ('kwh', 'meters')
+SELECT table_name FROM information_schema.tables ORDER BY 1
+SELECT count_if(kwh IS NULL), sum((kwh IS NULL)::INT), count(CASE WHEN kwh IS NULL THEN 'x' END),
+    count(meter) FILTER (kwh IS NOT NULL), sum(kwh::DECIMAL(12, 4)) FROM readings
+SELECT count_if(kwh IS NULL), count_if(kwh IS NULL AND NULL) FROM readings WHERE cohort = 'none'
 SELECT count(*), count(DISTINCT b.meter), max(b.ts) FROM readings a JOIN readings b USING (ts)
     WHERE a.meter = 'm0'
 """

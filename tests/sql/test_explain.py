@@ -16,7 +16,7 @@ def test_it_says_what_is_computed_learnt_and_withheld(new_home, monkeypatch):
     monkeypatch.setattr(answers, "decrypt", lambda *_: pytest.fail("it decrypted"))
     result = ask(home, "-- why\nexplain SELECT hour(ts), stddev(kwh) FROM readings GROUP BY 1")
     assert details(result, "reads") == ["readings: 30 readings of 1 cohort"]
-    assert details(result, "groups") == ["2, by hour(ts); the smallest covers 15 readings"]
+    assert details(result, "groups") == ["2, by hour(ts); the smallest sum covers 15 readings"]
     computed = [text.partition(",")[0] for text in details(result, "cloud computes")]
     assert computed == ["sum(kwh)", "sum(kwh * kwh)"]
     assert details(result, "analyst learns") == ["2 sums for each group, and who reported when"]

@@ -75,6 +75,10 @@ def test_a_predictor_far_from_zero_loses_no_precision(twins):
         ([], {}, "1 to 32"),
         (["1), (2"], {}, "not one expression"),
         (["nothing"], {}, "nothing"),
+        (["cohort"], {}, "--category"),
+        (["columns('kwh.*')"], {}, "one by one"),
+        ([], {"categories": "secret_price"}, "encrypted"),
+        ([], {"categories": "[hour(ts)]"}, "one number"),
     ],
 )
 def test_a_regression_without_an_answer_says_why(twins, predictors, options, message):
@@ -96,9 +100,25 @@ def test_scores_equal_the_model_on_the_plaintext(twins, frame, by, channel, secr
     assert [row[4] for row in result] == features.isna().sum(axis=1).tolist()
 
 
+def test_secret_scores_follow_a_filter_and_a_series(twins):
+    model = {
+        "coefficients": {67.2: 2, "3.99": -1},
+        "feature": "price",
+        "where": "volts IS NOT NULL",
+    }
+    public, secret = (twins["mixed"].logistic_scores(**model, secret=s) for s in (False, True))
+    assert all(row[1] for row in public)
+    assert [row[1] for row in secret] == pytest.approx([row[1] for row in public], rel=1e-12)
+
+
 @pytest.mark.parametrize(
     ("coefficients", "error"),
-    [({"25": 1}, QueryError), ({1: float("nan")}, InputError), ({1: 1, "1": 2}, InputError)],
+    [
+        ([1, 2], InputError),
+        ({"25": 1}, QueryError),
+        ({1: float("nan")}, InputError),
+        ({1: 1, "1": 2}, InputError),
+    ],
 )
 def test_bad_coefficients_are_refused(twins, coefficients, error):
     with pytest.raises(error):

@@ -45,7 +45,7 @@ from hushmeter.embedded.home import SEPARATES_NOTHING
 @click.option(
     "--trust-analyst",
     is_flag=True,
-    help="Record that the analyst may supply encrypted weights. No query uses any yet.",
+    help="Allow secret coefficients, which the cloud cannot check: `model score --secret`.",
 )
 @options.channel_option
 def init(

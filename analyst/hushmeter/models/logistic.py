@@ -1,6 +1,7 @@
 """Logistic scores of load profiles. A feature is a channel's mean at one value of an expression."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -33,13 +34,20 @@ class Model:
     def checked(
         cls, coefficients: Mapping[Any, float], intercept: float, feature: str, channel: str
     ) -> "Model":
-        by_text = {
-            str(key).lower() if isinstance(key, bool) else str(key): _coefficient(key, value)
-            for key, value in coefficients.items()
-        }
+        if not hasattr(coefficients, "items"):
+            raise InputError(
+                f"key the coefficients by the values of {feature}, as dict(enumerate(...)) does"
+            )
+        by_text = {_level(key): _coefficient(key, value) for key, value in coefficients.items()}
         if not by_text or len(by_text) != len(coefficients):
             raise InputError(f"give one coefficient for each value of {feature} that counts")
         return cls(by_text, _coefficient("the intercept", intercept), feature, channel.lower())
+
+
+def _level(value: object) -> str:
+    """As text, with 67.20 the same as 67.2."""
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    return text.rstrip("0").rstrip(".") if re.fullmatch(r"-?[0-9]+\.[0-9]+", text) else text
 
 
 def _coefficient(name: object, value: float) -> float:
@@ -60,12 +68,12 @@ def scores(
         known = ", ".join(query.workspace.channels)
         raise QueryError(f"there is no channel {model.channel}: choose one of {known}")
     selection = Selection(query, "readings", where)
-    keys = [selection.expression(by), f"{selection.expression(model.feature)}::VARCHAR"]
+    keys = [selection.key(by), f"{selection.key(model.feature)}::VARCHAR"]
     outputs = [f'count("{channel.name}")'] + [f'avg("{channel.name}")'] * (not secret)
     answer = query.run(selection.sql(outputs, keys))
     found: dict[Any, dict[str, tuple[Any, ...]]] = defaultdict(dict)
     for subject, level, *numbers in answer.rows:
-        found[subject] |= {level: tuple(numbers)} if numbers[0] else {}
+        found[subject] |= {_level(level): tuple(numbers)} if numbers[0] else {}
     levels = {level for features in found.values() for level in features}
     if levels and (unknown := model.coefficients.keys() - levels):
         raise QueryError(
@@ -103,7 +111,8 @@ def _secret_sums(
     step = query.steps[-1]
     if not (isinstance(step, SumsStep) and subjects):
         return []
-    counts = step.answer.readings[next(t for t in step.plan.terms if t.over == (channel.id,))]
+    rows = next(term for term in step.plan.terms if channel.id in term.over)
+    counts = step.answer.readings[rows]
     outputs = {subject: number for number, subject in enumerate(subjects)}
     # Fixed point, as fine as the spare bits allow, with room for each weight's rounding.
     largest = sum(map(abs, model.coefficients.values())) + 1
@@ -113,9 +122,9 @@ def _secret_sums(
     for group, subject, level in query.workspace.db.execute(keys).fetchall():
         into[group] = outputs.get(subject, 0)
         if subject in outputs and counts[group]:
-            weight = Fraction(model.coefficients.get(level, 0)) * scale / int(counts[group])
+            weight = Fraction(model.coefficients.get(_level(level), 0)) * scale / int(counts[group])
             weights[group] = round(weight)
-    sums = weighted_sums(analyst, step.plan, channel, counts, into, weights)
+    sums = weighted_sums(analyst, step.plan, channel, rows.over, counts, into, weights)
     return [total / (scale * 10**channel.decimals) for total in sums]
 
 

@@ -18,7 +18,7 @@ def matrix(
     if len(names) > MAX_VARIABLES:
         raise QueryError(f"a matrix has at most {MAX_VARIABLES} variables: leave some out")
     selection = Selection(query, table, where)
-    values = [f"{selection.expression(name)}::DOUBLE" for name in names]
+    values = [selection.number(name) for name in names]
     pairs = list(combinations_with_replacement(range(len(names)), 2))
     answer = query.run(selection.sql([f"{aggregate}({values[i]}, {values[j]})" for i, j in pairs]))
     cells = dict(zip(pairs, answer.rows[0], strict=True))

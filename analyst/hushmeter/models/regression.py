@@ -36,8 +36,8 @@ def fit(
     if not 0 < len(numeric) + len(categorical) <= MAX_PREDICTORS:
         raise QueryError(f"a regression takes 1 to {MAX_PREDICTORS} predictors and categories")
     selection = Selection(query, table, where)
-    values = [f"{selection.expression(name)}::DOUBLE" for name in (*numeric, target)]
-    keys = [selection.expression(name) for name in categorical]
+    values = [selection.number(name) for name in (*numeric, target)]
+    keys = [selection.key(name) for name in categorical]
     complete = f"FILTER (WHERE {' AND '.join(f'{value} IS NOT NULL' for value in values)})"
     pairs = list(combinations_with_replacement(range(len(values)), 2))
     calls = ["count(*)", *(f"avg({value})" for value in values)]

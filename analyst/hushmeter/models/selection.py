@@ -6,9 +6,21 @@ from sqlglot import exp
 
 from hushmeter.models import Expressions
 from hushmeter.sql import syntax
-from hushmeter.sql.dialect import to_sql
+from hushmeter.sql.dialect import parse_expression, to_sql
 from hushmeter.sql.engine import Query
 from hushmeter_core.errors import QueryError
+
+_NUMBERS = (
+    "DECIMAL",
+    "DOUBLE",
+    "FLOAT",
+    "BOOLEAN",
+    *(
+        sign + size
+        for sign in ("", "U")
+        for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
+    ),
+)
 
 
 def listed(expressions: Expressions) -> list[str]:
@@ -19,7 +31,9 @@ class Selection:
     def __init__(self, query: Query, table: str, where: str | None) -> None:
         if table not in ("readings", "totals"):
             raise QueryError(f"a model cannot be fitted to {table!r}: choose readings or totals")
-        self._table = table
+        self._table, self._schema = table, query.workspace.schema
+        self._secrets = {name for name, series in query.workspace.series.items() if series.secret}
+        self._secrets |= query.workspace.channels.keys()
         self._series = query.workspace.series.keys() - query.workspace.channels.keys()
         self._joined: dict[str, None] = {}
         self._conditions = [self.expression(where)] if where else []
@@ -31,6 +45,8 @@ class Selection:
         if clauses != {"expressions"} or [type(e) for e in select.expressions] != [exp.Paren]:
             raise QueryError(f"{text!r} is not one expression: write it like kwh or hour(ts)")
         (root,) = select.expressions
+        if root.find(exp.Columns):
+            raise QueryError(f"{text!r} stands for several variables: list them one by one")
         for node in list(syntax.own_nodes(root)):
             if isinstance(node, exp.Column) and (node.table or node.name).lower() in self._series:
                 name = (node.table or node.name).lower()
@@ -38,6 +54,26 @@ class Selection:
                 if not node.table:
                     node.replace(exp.column("value", name))
         return to_sql(root)
+
+    def number(self, text: str) -> str:
+        sql = self.expression(text)
+        if not self._type(sql).startswith(_NUMBERS):
+            raise QueryError(f"{text} is not a number: in a regression, make it a --category")
+        return f"{sql}::DOUBLE"
+
+    def key(self, text: str) -> str:
+        """An expression whose values are levels, so that rows are grouped by it."""
+        sql = self.expression(text)
+        parts = list(syntax.own_nodes(parse_expression(sql)))
+        names = {(c.table or c.name).lower() for c in parts if isinstance(c, exp.Column)}
+        if self._table == "readings" and names & self._secrets:
+            raise QueryError(f"cannot group by {text}, which is encrypted: make it a predictor")
+        if self._type(sql).endswith("]") or self._type(sql).startswith(("STRUCT", "TUPLE", "MAP")):
+            raise QueryError(f"cannot group by {text}: make it one number, text or time")
+        return sql
+
+    def _type(self, sql: str) -> str:
+        return str(self._schema.sql(self.sql([sql])).types[0])
 
     def sql(self, outputs: Sequence[str], keys: Sequence[str] = (), *conditions: str) -> str:
         joins = "".join(f" LEFT JOIN {name} USING (ts)" for name in self._joined)

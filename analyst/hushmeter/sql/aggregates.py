@@ -91,7 +91,7 @@ def _named(names: str, aggregate: Aggregate) -> dict[str, Aggregate]:
 
 AGGREGATES = {
     "count": Aggregate((), lambda n: n, "BIGINT", Fraction(0)),
-    "sum": Aggregate(((1,),), lambda _, x: x, None),
+    **_named("sum count_if countif", Aggregate(((1,),), lambda _, x: x, None)),
     **_named("fsum kahan_sum sumkahan", Aggregate(((1,),), lambda _, x: x)),
     **_named("avg mean favg", Aggregate(((1,),), lambda n, x: x / n)),
     "var_pop": _variance(0),

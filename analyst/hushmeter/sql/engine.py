@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import Any
 
 import duckdb
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from hushmeter.analyst import Analyst
-from hushmeter.result import Result
+from hushmeter.result import Result, Withholding
 from hushmeter.sql import syntax
 from hushmeter.sql.dialect import to_sql
 from hushmeter.sql.explain import explain
 from hushmeter.sql.planner import Planner
-from hushmeter.sql.sources import mark_tables
+from hushmeter.sql.sources import mark_tables, sources, table_name
 from hushmeter.sql.steps import Step
 from hushmeter.sql.withheld import withholdings
 from hushmeter.sql.workspace import Workspace
@@ -57,22 +58,49 @@ class Query:
     def run(self, text: str) -> Result:
         sql, explains = syntax.without_explain(text)
         tree, workspace = syntax.parse(sql), self.workspace
-        bound = workspace.schema.sql(sql)
-        types = [str(kind) for kind in bound.types]
-        if not isinstance(tree, exp.Query):
-            return Result(bound.columns, bound.fetchall(), types=types)
         mark_tables(tree, workspace.tables)
+        if isinstance(tree, exp.Describe | exp.Show) or (_reads_catalogue(tree) and not explains):
+            listing = workspace.schema.sql(sql)
+            return self._result(listing, listing.fetchall(), [])
+        bound = self._bind(sql, tree)
         workspace.stop_clock(tree)
         planner = Planner(self._analyst, self.catalogue, workspace, dry=explains)
         planner.plan(tree)
         self.steps = planner.steps
         if explains:
             return explain(planner.steps, self.catalogue)
-        rows = workspace.db.execute(to_sql(tree)).fetchall()
-        zone = self._analyst.deployment.zone.key
+        final = workspace.db.sql(to_sql(tree))
+        rows = final.fetchall()
         withheld = [
             each
             for step in planner.steps
             for each in withholdings(step.answer, self.catalogue, step.plan.degree, step.channels)
         ]
-        return Result(bound.columns, rows, list(dict.fromkeys(withheld)), types=types, zone=zone)
+        named = final if bound is None or len(final.columns) != len(bound.columns) else bound
+        return self._result(named, rows, list(dict.fromkeys(withheld)))
+
+    def _bind(self, sql: str, tree: exp.Expr) -> duckdb.DuckDBPyRelation | None:
+        """Have DuckDB check the query, and name its columns, unless they follow from the data."""
+        if not tree.find(exp.Pivot):
+            return self.workspace.schema.sql(sql)
+        for select in tree.find_all(exp.Select):
+            if any(map(table_name, sources(select))) and not select.find(exp.Pivot):
+                self.workspace.schema.sql(syntax.with_ctes(select.parent or select, to_sql(select)))
+        return None
+
+    def _result(
+        self, named: duckdb.DuckDBPyRelation, rows: list[Any], withheld: list[Withholding]
+    ) -> Result:
+        types, zone = [str(kind) for kind in named.types], self._analyst.deployment.zone.key
+        return Result(named.columns, rows, withheld, types=types, zone=zone)
+
+
+def _reads_catalogue(tree: exp.Expr) -> bool:
+    """Whether a query reads only DuckDB's lists of tables and columns."""
+
+    def lists(table: exp.Table) -> bool:
+        name = (syntax.function_name(table.this) or table.name).lower()
+        return table.db.lower() == "information_schema" or name.startswith("duckdb_")
+
+    tables = list(tree.find_all(exp.Table))
+    return bool(tables) and all(lists(table) and not table_name(table) for table in tables)

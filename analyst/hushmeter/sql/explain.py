@@ -29,9 +29,11 @@ def _describe(
     noun = "value" if plan.source == "series" else "pair" if paired else "reading"
     yield "reads", _reads(step, _counted(int(sizes.sum()), noun))
     by = f", by {', '.join(step.groups_by)}" if step.groups_by else ""
-    smallest = f"; the smallest covers {_counted(int(sizes.min()), noun)}" if len(sizes) else ""
-    yield "groups", f"{len(sizes):,}{by}{smallest}"
     summed = [term for term in plan.terms if term.factors]
+    covered = [counts[counts > 0] for counts in map(step.answer.readings.__getitem__, summed)]
+    least = min((int(counts.min()) for counts in covered if len(counts)), default=0)
+    smallest = f"; the smallest sum covers {_counted(least, noun)}" if least else ""
+    yield "groups", f"{len(sizes):,}{by}{smallest}"
     for term in summed:
         how = "adding" if len(term.factors) == 1 else "multiplying"
         lean = len(term.factors) == 2 and max(term.factors) < PARTNER
@@ -39,7 +41,8 @@ def _describe(
         yield "cloud computes", f"{_name(step, term, catalogue)}, by {how} ciphertexts{aside}"
     if not summed:
         yield "cloud computes", "nothing: counts come from the labels"
-    yield "cloud learns", "which slots and cohorts go into which group; no reading and no result"
+    whose = "meters" if any(selection.by_meter for selection in plan.selections) else "cohorts"
+    yield "cloud learns", f"which slots and {whose} go into which group; no reading and no result"
     learnt = f"{_counted(len(summed), 'sum')} for each group, and " if summed else ""
     yield "analyst learns", f"{learnt}who reported when"
     if plan.source != "series":

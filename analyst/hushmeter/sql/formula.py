@@ -86,10 +86,16 @@ def require_degree(degree: int) -> None:
 
 
 class Translator:
-    """`column` gives an encrypted column's formula, and None for a public one."""
+    """`column` gives an encrypted column's formula, and None for a public one.
 
-    def __init__(self, column: Callable[[exp.Column], Formula | None]) -> None:
+    For a count, `only_nulls` lets public values be of any type.
+    """
+
+    def __init__(
+        self, column: Callable[[exp.Column], Formula | None], *, only_nulls: bool = False
+    ) -> None:
         self._column = column
+        self._only_nulls = only_nulls
 
     def is_secret(self, root: exp.Expr) -> bool:
         columns = (node for node in syntax.own_nodes(root) if isinstance(node, exp.Column))
@@ -101,13 +107,22 @@ class Translator:
         if isinstance(node, exp.Paren):
             return self.value(node.this)
         if not self.is_secret(node):
-            return public(f"({to_sql(node)})", to_sql(node))
+            sql = f"({to_sql(node)})"
+            if self._only_nulls:
+                sql = f"CASE WHEN {sql} IS NOT NULL THEN 1 END"
+            return public(sql, to_sql(node))
         name, of = syntax.function_name(node), self.value
         match node:
             case exp.Column() if formula := self._column(node):
                 return formula
             case exp.Cast() if node.to.is_type("double"):
                 return of(node.this)
+            case exp.Cast() if node.to.is_type("decimal") and _fits(of(node.this), node.to):
+                return of(node.this)
+            case exp.Cast() if node.to.is_type(*exp.DataType.INTEGER_TYPES) and isinstance(
+                node.this.unnest(), exp.Is | exp.Not | exp.And | exp.Or
+            ):
+                return self.condition(node.this)
             case exp.Neg():
                 return combined("*", of(node.this), _MINUS_ONE)
             case exp.Add():
@@ -165,6 +180,14 @@ class Translator:
         for _ in range(int(power.number) - 1):
             result = combined("*", result, factor)
         return result
+
+
+def _fits(formula: Formula, decimal: exp.DataType) -> bool:
+    """Whether a cast keeps every digit of a channel."""
+    sizes = [int(size.name) for size in decimal.expressions] or [18, 3]
+    scale = sizes[1] if len(sizes) > 1 else 0
+    keeps_decimals = (formula.number * 10**scale).denominator == 1
+    return formula.operator == "variable" and keeps_decimals and sizes[0] - scale >= 4
 
 
 def depends_on_a_reading(verb: str, node: exp.Expr) -> QueryError:

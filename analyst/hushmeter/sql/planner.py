@@ -56,7 +56,7 @@ class Planner:
         if name == "readings" and select is None:
             raise QueryError(
                 "readings cannot stand here: put it straight into the FROM clause of a SELECT "
-                "that aggregates it, with no brackets around a join"
+                "that aggregates it, with no brackets around a join; PIVOT or SUMMARIZE that SELECT"
             )
         if name == "totals" and (select is None or beside_readings):
             self._use_all_totals(table)
@@ -92,9 +92,10 @@ class Planner:
         source = exp.to_table(view).as_(table.alias_or_name, quoted=True, table=True)
         chosen = exp.Select(expressions=[exp.Star()], from_=exp.From(this=source))
         chosen.parent, chosen.arg_key = select, "where"  # so that it sees the same WITH queries
-        if select and is_plain(table) and syntax.filters_each_table(select):
+        if select and is_plain(table):
             for condition in syntax.conjuncts(select):
-                if self._narrows(chosen, condition):
+                early = syntax.filters_early(select, condition, table.alias_or_name)
+                if early and self._narrows(chosen, condition):
                     chosen.where(exp.paren(condition), copy=False)
         scan = Scan(chosen, Relation("totals", [view]), [exp.column("cohort"), exp.column("ts")])
         self._run(TotalsStep(self._workspace, view, self._grid(scan)))
@@ -134,7 +135,8 @@ class Planner:
         if tables & self._decrypted_series:
             raise QueryError(
                 "choosing or weighing readings by a subquery of a secret series would show the "
-                "cloud its pattern: JOIN the series itself USING (ts), or join it with totals"
+                "cloud its pattern: JOIN the series itself USING (ts) and compute inside the "
+                "aggregate, as in sum(kwh * value / 100); or join it with totals"
             )
         for step in self.steps:
             if not step.is_decrypted and tables.intersection(step.views):

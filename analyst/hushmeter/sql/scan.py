@@ -8,7 +8,7 @@ from sqlglot import exp
 from hushmeter.sql import formula, syntax
 from hushmeter.sql.aggregates import AGGREGATES
 from hushmeter.sql.dialect import to_sql
-from hushmeter.sql.formula import Formula
+from hushmeter.sql.formula import Formula, Translator
 from hushmeter.sql.relation import Relation
 from hushmeter.sql.scope import Scope
 from hushmeter.sql.statistics import Call
@@ -16,6 +16,10 @@ from hushmeter_core.errors import QueryError
 
 _AFTER_GROUPING = ("expressions", "distinct", "having", "qualify", "order", "windows")
 _CLAUSES = {*_AFTER_GROUPING, "with_", "from_", "joins", "where", "group", "limit", "offset"}
+_PASSING_UP = (
+    ". A subquery can pass readings up only if it just filters, joins and computes columns: with "
+    "UNION, LIMIT, DISTINCT, a window or a list of column names, aggregate inside it"
+)
 
 
 @dataclass
@@ -63,13 +67,15 @@ class Scanner:
         ):
             scan.calls.append(self._call(node))
             return
-        scan.all_rows |= syntax.may_aggregate(node)
+        scan.all_rows |= syntax.aggregates(node)
         if isinstance(node, exp.Query):
+            scan.all_rows |= node.find(exp.Column) is not None  # it may aggregate this SELECT's
             return
         if self._scope.is_single_value(node) and (outputs or not self._names_an_output(node)):
             raise QueryError(
-                f"cannot return or compute on single readings ({to_sql(node)}): put the channel "
+                f"cannot return or compute on single readings ({to_sql(node)}): name the channel "
                 "inside an aggregate, such as sum, avg, stddev or corr, or select from totals"
+                + (_PASSING_UP if self._select.parent else "")
             )
         for child in node.iter_expressions():
             self._collect(child, scan, outputs=outputs)
@@ -86,6 +92,17 @@ class Scanner:
         resolved = self._scope.resolved(node)
         call = resolved.this if isinstance(resolved, exp.Filter) else resolved
         name = syntax.function_name(call)
+        is_distinct = any(isinstance(argument, exp.Distinct) for argument in call.expressions)
+        if (name not in AGGREGATES or is_distinct) and not self._translator.is_secret(call):
+            raise QueryError(
+                f"cannot filter {to_sql(call)} by which channels a row has: put the channel's "
+                "IS NOT NULL into the WHERE clause"
+            )
+        if is_distinct:
+            raise QueryError(
+                f"cannot compute {to_sql(call)}, since the cloud cannot tell which readings are "
+                "equal: leave out DISTINCT, or ask the same of totals"
+            )
         if name not in AGGREGATES:
             raise QueryError(f"cannot compute {name}() of encrypted readings: {_instead(name)}")
         aggregate = AGGREGATES[name]
@@ -103,15 +120,10 @@ class Scanner:
         if syntax.counts_rows(call):
             return [formula.ONE]
         arguments = [a.this if isinstance(a, exp.Order) else a for a in call.expressions]
-        for argument in arguments:
-            if isinstance(argument, exp.Distinct):
-                raise QueryError(
-                    f"cannot compute {to_sql(call)}, since the cloud cannot tell which readings "
-                    "are equal: leave out DISTINCT, or ask the same of totals"
-                )
-        if syntax.function_name(call) == "count" and not self._translator.is_secret(call):
-            known = exp.Not(this=exp.Is(this=exp.paren(arguments[0]), expression=exp.Null()))
-            return [formula.choice(self._translator.condition(known), formula.ONE)]
+        if syntax.function_name(call) == "count":
+            return [Translator(self._scope.formula, only_nulls=True).value(arguments[0])]
+        if syntax.function_name(call) in ("count_if", "countif"):
+            return [self._translator.condition(arguments[0])]
         return [self._translator.value(argument) for argument in arguments]
 
     def _group_keys(self) -> Iterator[exp.Expr]:
@@ -119,8 +131,8 @@ class Scanner:
         if not group:
             return
         if group.args.get("all"):
-            for item in self._select.expressions:
-                yield from _unaggregated(self._scope.resolved(item.unalias()))
+            outputs = (self._scope.resolved(item.unalias()) for item in self._select.expressions)
+            yield from filter(_is_key, outputs)
         for key in _members(group):
             yield self._select.expressions[int(key.name) - 1].unalias() if key.is_int else key
 
@@ -153,12 +165,8 @@ def _members(node: exp.Expr) -> Iterator[exp.Expr]:
         yield node
 
 
-def _unaggregated(node: exp.Expr) -> Iterator[exp.Expr]:
-    """The largest parts of an output that hold no aggregate: what GROUP BY ALL groups by."""
-    parts = list(syntax.own_nodes(node))
-    if not any(syntax.may_aggregate(part) or isinstance(part, exp.Window) for part in parts):
-        if any(isinstance(part, exp.Column) for part in parts):
-            yield node
-    elif not isinstance(node, exp.Filter | exp.Query) and not syntax.is_aggregate(node):
-        for child in node.iter_expressions():
-            yield from _unaggregated(child)
+def _is_key(output: exp.Expr) -> bool:
+    """Whether GROUP BY ALL groups by an output. A subquery in it may use the row's columns."""
+    parts = syntax.own_nodes(output)
+    aggregates = any(syntax.aggregates(part) or isinstance(part, exp.Window) for part in parts)
+    return not aggregates and output.find(exp.Column) is not None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+import duckdb
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
@@ -13,6 +14,11 @@ from hushmeter_core.errors import QueryError
 MAX_QUERY_CHARACTERS = 100_000
 
 _EXPLAIN = re.compile(r"(?>\s+|--[^\n]*|/\*.*?\*/)*+EXPLAIN\b(\s+ANALY[SZ]E\b)?", re.I | re.S)
+_AGGREGATING_MACRO = """function_type = 'macro' AND list_has_any(
+    regexp_extract_all(macro_definition, '(\\w+)\\(', 1),
+    (SELECT list(function_name) || ['geomean', 'weighted_avg', 'json_group_array']
+     FROM duckdb_functions() WHERE function_type = 'aggregate'))"""
+_STATEMENTS = exp.Query | exp.Pivot | exp.Summarize | exp.Describe | exp.Show
 _CLOCKS = {"now", "today", "ago", "get_current_timestamp", "transaction_timestamp", "current_date"}
 
 
@@ -37,10 +43,15 @@ def parse(sql: str) -> exp.Expr:
     except SqlglotError as error:
         raise QueryError(f"cannot parse the query ({error}): check its quotes") from None
     statements = [node for node in parsed if node and not isinstance(node, exp.Semicolon)]
-    if len(statements) != 1 or not isinstance(statements[0], exp.Query | exp.Describe | exp.Show):
+    if len(statements) != 1 or not isinstance(statements[0], _STATEMENTS):
         raise QueryError("give one SELECT, such as: SELECT sum(kwh) FROM readings")
     while dot := next(filter(_is_chained_call, statements[0].find_all(exp.Dot)), None):
         _unchain(dot)
+    for select in list(statements[0].find_all(exp.Select)):
+        _name_outputs(select)
+    for summary in statements[0].find_all(exp.Summarize):
+        if isinstance(summary.this, exp.Table):
+            summary.set("this", exp.Select(expressions=[exp.Star()]).from_(summary.this))
     for call in reversed(list(statements[0].find_all(exp.Anonymous))):
         if function_name(call) in ("weighted_avg", "wavg") and len(call.expressions) == 2:
             _spell_out_weighted_average(call)
@@ -57,6 +68,22 @@ def _unchain(dot: exp.Dot) -> None:
     if receiver.lower() not in ("main", "pg_catalog"):
         call.set("expressions", [parse_expression(receiver), *call.expressions])
     dot.replace(call)
+
+
+def _name_outputs(select: exp.Select) -> None:
+    """DuckDB names an output by its text, which the planner is about to change."""
+    union = select.parent if isinstance(select.parent, exp.SetOperation) else None
+    order = union.args.get("order") if union and union.this is select else None
+    for number, item in enumerate(list(select.expressions), 1):
+        if not select.parent or isinstance(item, exp.Alias | exp.Column | exp.Star):
+            continue
+        if item.find(exp.Func, exp.Query) and not item.find(exp.Columns):
+            for key in order.expressions if order else ():
+                if key.this == item:
+                    key.set("this", exp.Literal.number(number))
+            name = duckdb.SQLExpression(to_sql(item)).get_name()
+            holder = item.replace(exp.Alias(alias=exp.to_identifier(name, quoted=True)))
+            holder.set("this", item)
 
 
 def _spell_out_weighted_average(call: exp.Expr) -> None:
@@ -100,12 +127,10 @@ def counts_rows(node: exp.Expr) -> bool:
     )
 
 
-def may_aggregate(node: exp.Expr) -> bool:
-    """A macro or a nested query can hide an aggregate."""
-    hiding = isinstance(node, exp.WithinGroup) or function_name(node) in function_names(
-        "function_type = 'macro'"
-    )
-    return hiding or isinstance(node, exp.Query) or is_aggregate(node)
+def aggregates(node: exp.Expr) -> bool:
+    """Like `is_aggregate`, and also for the macros and syntax that hide one."""
+    hides_one = function_name(node) in function_names(_AGGREGATING_MACRO)
+    return hides_one or isinstance(node, exp.WithinGroup) or is_aggregate(node)
 
 
 def is_volatile(root: exp.Expr) -> bool:
@@ -169,7 +194,12 @@ def conjuncts(select: exp.Select) -> list[exp.Expr]:
     return found
 
 
-def filters_each_table(select: exp.Select) -> bool:
-    """Whether a condition on one table may be applied to it before the joins."""
+def filters_early(select: exp.Select, condition: exp.Expr, alias: str) -> bool:
+    """Whether a condition of WHERE may be applied to one table before the joins."""
     joins = select.args.get("joins") or ()
-    return not (select.args.get("sample") or any(join.side or join.method for join in joins))
+    if select.args.get("sample") or any(join.side or join.method for join in joins):
+        return False
+    # A bare name may be another table's, even if this one has it too.
+    return not joins or all(
+        c.table.lower() == alias.lower() for c in condition.find_all(exp.Column)
+    )
