@@ -1,18 +1,19 @@
 """The analyst's offline step: the same sums as the cloud's, over the masks."""
 
-from collections.abc import Callable, Mapping
-from itertools import pairwise
+from collections.abc import Mapping
 
 import numpy as np
 
-from hushmeter_core import words
-from hushmeter_core.runs import Integers, Records, ends, expand
-from hushmeter_core.seeds import Seed
+from hushmeter_core import _masks
+from hushmeter_core.runs import SEGMENT, Integers, Records, ends
+from hushmeter_core.seeds import MAX_SLOT, Seed, label_field, stream_number
 from hushmeter_core.words import Words
+
+_NATIVE_SEGMENT = SEGMENT.newbyteorder("=")
 
 
 def seed_ids(runs: Records) -> set[bytes]:
-    return {seed.to_bytes(8, "little") for seed in np.unique(runs["seed"]).tolist()}
+    return set(_ids(runs["seed"]))
 
 
 def mask_sums(
@@ -22,43 +23,59 @@ def mask_sums(
     lags: tuple[int, ...] = (0, 0),
 ) -> Words:
     """For each run, the sum over its slots of the product of the channels' masks."""
-    if len(channels) == 1:
-        edges = np.stack((runs["first"].astype(np.int64), ends(runs)), axis=1) + lags[0]
-        pads = _by_seed(Seed.pads, runs, 0, channels[0], edges, np.arange(len(runs) + 1), seeds)
-        return words.subtract(pads[:, 0], pads[:, 1])
-    counts = runs["count"].astype(np.int64)
-    owners, slots = expand(runs["first"].astype(np.int64), counts)
-    starts = np.append(0, np.cumsum(counts))
-    left = right = _by_seed(Seed.masks, runs, 0, channels[0], slots + lags[0], starts, seeds)
-    is_square = (channels[0], lags[0]) == (channels[1], lags[1]) and all(
-        np.array_equal(*runs[name].T) for name in ("seed", "revision")
-    )
-    if not is_square:
-        right = _by_seed(Seed.masks, runs, 1, channels[1], slots + lags[1], starts, seeds)
-    return words.group_totals(words.multiply(left, right), owners, len(runs))
+    sums = np.zeros((len(runs), 2), np.uint64)
+    _masks.by_group(sums, _spans(runs), None, *_factors(runs, channels, seeds, lags))
+    return sums
 
 
-def _by_seed(
-    derive: Callable[[Seed, int, int, Integers], Words],
+def group_mask_sums(
+    into: Words,
     runs: Records,
-    factor: int,
-    channel: int,
-    slots: Integers,
-    starts: Integers,
+    segments: Records,
+    channels: tuple[int, ...],
     seeds: Mapping[bytes, Seed],
-) -> Words:
-    """Call `derive` once for each stretch of runs that share a seed. `starts` indexes `slots`."""
-    ids, revisions = runs["seed"][:, factor], runs["revision"][:, factor]
-    changes = np.flatnonzero((ids[1:] != ids[:-1]) | (revisions[1:] != revisions[:-1])) + 1
-    bounds = [0, *changes.tolist(), len(runs)]
-    return np.concatenate(
-        [
-            derive(
-                seeds[int(ids[first]).to_bytes(8, "little")],
-                channel,
-                int(revisions[first]),
-                slots[starts[first] : starts[end]],
-            )
-            for first, end in pairwise(bounds)
-        ]
-    )
+    lags: tuple[int, ...] = (0, 0),
+) -> None:
+    """Add the product of the channels' masks in each slot of the runs to that slot's group.
+
+    A slot outside the segments counts for nothing.
+    """
+    if into.dtype != np.uint64 or into.shape[1:] != (2,):
+        raise TypeError("the sums must be uint64 of shape (groups, 2)")
+    _masks.by_group(into, _spans(runs), _packed(segments), *_factors(runs, channels, seeds, lags))
+
+
+def count_by_group(into: Integers, runs: Records, segments: Records) -> None:
+    """Add one for each slot of the runs to that slot's group, if it has one."""
+    if into.dtype != np.int64 or into.ndim != 1:
+        raise TypeError("the counts must be int64 of shape (groups,)")
+    _masks.count_by_group(into, _spans(runs), _packed(segments))
+
+
+def _factors(
+    runs: Records, channels: tuple[int, ...], seeds: Mapping[bytes, Seed], lags: tuple[int, ...]
+) -> list[tuple[tuple[bytes, ...], bytes, int]]:
+    factors = []
+    for factor, channel in enumerate(channels):
+        if (lag := lags[factor]) and len(runs):
+            label_field("slot", int(runs["first"].min()) + lag, MAX_SLOT)
+            label_field("slot", int(ends(runs).max()) - 1 + lag, MAX_SLOT)
+        secrets = tuple([seeds[seed].secret for seed in _ids(runs["seed"][:, factor])])
+        numbers = runs["revision"][:, factor].astype(np.uint32) << 16 | stream_number(channel, 0)
+        factors.append((secrets, numbers.tobytes(), lag))
+    return factors
+
+
+def _ids(column: Records) -> list[bytes]:
+    ids: list[bytes] = column.ravel().view("V8").tolist()
+    return ids
+
+
+def _spans(runs: Records) -> bytes:
+    spans = np.empty((len(runs), 2), np.uint32)
+    spans[:, 0], spans[:, 1] = runs["first"], runs["count"]
+    return spans.tobytes()
+
+
+def _packed(segments: Records) -> bytes:
+    return segments.astype(_NATIVE_SEGMENT, copy=False).tobytes()

@@ -4,7 +4,6 @@ import hashlib
 import hmac
 import operator
 import secrets
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self, SupportsIndex
@@ -12,7 +11,7 @@ from typing import Self, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hushmeter_core import envelope, words
+from hushmeter_core import _masks, envelope, words
 from hushmeter_core.errors import FormatError, RangeError
 from hushmeter_core.joye_libert import PARAMETER_SETS, PublicKey
 from hushmeter_core.words import Words
@@ -24,9 +23,7 @@ MAX_SLOT = (1 << 63) - 2
 """The last slot with a mask: its second pad's slot still fits an int64."""
 
 _PADS_PER_BLOCK = 8
-_BLOCK_BYTES = _PADS_PER_BLOCK * words.BYTES
-# Up to this many blocks of span for each slot, marking blocks in an array is quicker than sorting.
-_DENSE_SPAN = 4
+_Slots = NDArray[np.int64]
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,10 +76,11 @@ class Seed:
         return SealedSeed(self.id, b"".join(public.pack(public.encrypt(half)) for half in halves))
 
     def pad(self, channel: SupportsIndex, revision: SupportsIndex, slot: SupportsIndex) -> int:
-        """Return one slot's pad."""
+        """Return one slot's pad. This is the definition, which the native code must match."""
         block, position = divmod(label_field("slot", slot, MAX_SLOT + 1), _PADS_PER_BLOCK)
-        stream = _hash_blocks([self._prefix(channel, revision)], [block])
-        return int.from_bytes(stream[position * words.BYTES :][: words.BYTES], "little")
+        label = stream_number(channel, revision).to_bytes(4, "little") + block.to_bytes(8, "little")
+        shake = hashlib.shake_128(self.secret + b"hushmeter/pad/v1" + label)
+        return int.from_bytes(shake.digest((position + 1) * words.BYTES)[-words.BYTES :], "little")
 
     def mask(self, channel: SupportsIndex, revision: SupportsIndex, slot: SupportsIndex) -> int:
         """Return pad(slot) - pad(slot + 1) mod 2^128, so that a run of masks sums to two pads."""
@@ -92,13 +90,11 @@ class Seed:
 
     def pads(self, channel: SupportsIndex, revision: SupportsIndex, slots: ArrayLike) -> Words:
         """Return the pad of each slot. Slots may come in any order and shape, and may repeat."""
-        return self._pads(self._prefix(channel, revision), _slot_array(slots, MAX_SLOT + 1))
+        return self._in_any_order(channel, revision, _slot_array(slots, MAX_SLOT + 1), masks=False)
 
     def masks(self, channel: SupportsIndex, revision: SupportsIndex, slots: ArrayLike) -> Words:
         """Return the mask of each slot. Slots may come in any order and shape, and may repeat."""
-        array = _slot_array(slots, MAX_SLOT)
-        own, following = self._pads(self._prefix(channel, revision), np.stack((array, array + 1)))
-        return words.subtract(own, following)
+        return self._in_any_order(channel, revision, _slot_array(slots, MAX_SLOT), masks=True)
 
     def to_bytes(self, public: PublicKey) -> bytes:
         """Serialise the seed, unencrypted, naming the master key that it is used with."""
@@ -120,67 +116,53 @@ class Seed:
     def __repr__(self) -> str:
         return f"<Seed {self.id.hex()}>"
 
-    def _prefix(self, channel: SupportsIndex, revision: SupportsIndex) -> bytes:
-        stream = struct.pack(
-            "<HH",
-            label_field("channel", channel, MAX_CHANNEL),
-            label_field("revision", revision, MAX_REVISION),
-        )
-        return self.secret + b"hushmeter/pad/v1" + stream
-
-    @staticmethod
-    def _pads(prefix: bytes, slots: NDArray[np.int64]) -> Words:
-        if slots.size == 0:
-            return np.empty((*slots.shape, 2), dtype=np.uint64)
-        flat = slots.ravel()
-        blocks, ranks = _distinct(flat // _PADS_PER_BLOCK)
-        table = words.from_bytes(_hash_blocks([prefix] * len(blocks), blocks.tolist()))
-        rows = ranks * _PADS_PER_BLOCK + (flat & (_PADS_PER_BLOCK - 1))
-        return table.take(rows, axis=0).reshape(*slots.shape, 2)
+    def _in_any_order(
+        self, channel: SupportsIndex, revision: SupportsIndex, slots: _Slots, *, masks: bool
+    ) -> Words:
+        senders, flat = [(self, channel, revision)], slots.ravel()
+        if np.all(flat[1:] > flat[:-1]):
+            found = _derive(senders, [len(flat)], flat, masks=masks)
+        else:  # only neighbours share a block's hash
+            distinct, ranks = np.unique(flat, return_inverse=True)
+            found = _derive(senders, [len(distinct)], distinct, masks=masks).take(ranks, axis=0)
+        return found.reshape(*slots.shape, 2)
 
 
-def masks_of_many(senders: Sequence[tuple[Seed, int, int]], slots: Sequence[ArrayLike]) -> Words:
-    """Return `masks` for each seed, channel and revision in turn, in one pass over all the slots.
+Sender = tuple[Seed, SupportsIndex, SupportsIndex]
+"""A seed, a channel and a revision."""
+
+
+def masks_of_many(senders: Sequence[Sender], slots: Sequence[ArrayLike]) -> Words:
+    """Return `masks` for each sender in turn, in one pass over all the slots.
 
     It hashes least where each sender's slots ascend.
     """
     arrays = [words.integer_array(own) for own in slots]
     flat = _slot_array(np.concatenate([np.zeros(0, np.int64), *arrays]), MAX_SLOT)
-    edges = np.stack((flat, flat + 1), axis=1).ravel()
-    owners = np.repeat(np.arange(len(senders)), [2 * len(own) for own in arrays])
-    blocks = edges // _PADS_PER_BLOCK
-    starts = np.ones(len(edges), np.bool_)
-    starts[1:] = (blocks[1:] != blocks[:-1]) | (owners[1:] != owners[:-1])
-    prefixes = [seed._prefix(channel, revision) for seed, channel, revision in senders]
-    hashed = _hash_blocks([prefixes[n] for n in owners[starts].tolist()], blocks[starts].tolist())
-    rows = (starts.cumsum() - 1) * _PADS_PER_BLOCK + (edges & (_PADS_PER_BLOCK - 1))
-    pads = words.from_bytes(hashed)
-    return words.subtract(pads.take(rows[::2], axis=0), pads.take(rows[1::2], axis=0))
+    return _derive(senders, [len(own) for own in arrays], flat, masks=True)
 
 
-def _hash_blocks(prefixes: list[bytes], blocks: list[int]) -> bytes:
-    shake, pairs = hashlib.shake_128, zip(prefixes, blocks, strict=True)
-    return b"".join(
-        [
-            shake(prefix + block.to_bytes(8, "little")).digest(_BLOCK_BYTES)
-            for prefix, block in pairs
-        ]
+def stream_number(channel: SupportsIndex, revision: SupportsIndex) -> int:
+    """Return a label's channel and revision as the one 32-bit number that is hashed."""
+    low = label_field("channel", channel, MAX_CHANNEL)
+    return low | label_field("revision", revision, MAX_REVISION) << 16
+
+
+def _derive(senders: Sequence[Sender], counts: list[int], slots: _Slots, *, masks: bool) -> Words:
+    found = np.zeros((len(slots), 2), np.uint64)
+    numbers = [stream_number(channel, revision) for _, channel, revision in senders]
+    _masks.by_slot(
+        found,
+        tuple(seed.secret for seed, _, _ in senders),
+        np.array(numbers, np.uint32).tobytes(),
+        np.array(counts, np.uint64).tobytes(),
+        slots.tobytes(),
+        masks,
     )
+    return found
 
 
-def _distinct(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Return the distinct values in order, and each value's position among them."""
-    first = int(values.min())
-    span = int(values.max()) - first + 1
-    if span > _DENSE_SPAN * len(values):
-        return np.unique(values, return_inverse=True)
-    offsets = values - first
-    present = np.zeros(span, dtype=np.bool_)
-    present[offsets] = True
-    return np.flatnonzero(present) + first, (present.cumsum() - 1).take(offsets)
-
-
-def _slot_array(slots: ArrayLike, maximum: int) -> NDArray[np.int64]:
+def _slot_array(slots: ArrayLike, maximum: int) -> _Slots:
     array = words.integer_array(slots)
     if array.size:
         label_field("slot", array.min(), maximum)

@@ -1,16 +1,24 @@
-import hashlib
 import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from hushmeter_core import words
+from hushmeter_core import _masks, words
 from hushmeter_core.errors import FormatError, RangeError
 from hushmeter_core.seeds import MAX_SLOT, SealedSeed, Seed, masks_of_many
 
 SEED = Seed(bytes(range(32)))
 VECTORS = Path(__file__).parents[3] / "shared" / "vectors" / "masks.json"
+
+pytestmark = pytest.mark.usefixtures("kernel")
+
+
+@pytest.fixture(params=_masks.kernels())
+def kernel(request):
+    _masks.use_kernel(request.param)
+    yield
+    _masks.use_kernel(_masks.kernels()[0])
 
 
 def test_many_senders_masks_are_each_ones_own():
@@ -43,6 +51,7 @@ def test_shared_vectors():
         pad, mask = int(vector["pad"], 16), int(vector["mask"], 16)
         assert (seed.pad(*stream, slot), seed.mask(*stream, slot)) == (pad, mask)
         assert words.to_ints(seed.masks(*stream, [slot])) == [mask]
+        assert words.to_ints(seed.pads(*stream, [slot])) == [pad]
         assert (vector["value"] - mask) % 2**128 == int(vector["a"], 16)
 
 
@@ -72,10 +81,44 @@ def test_a_run_of_masks_sums_to_two_pads():
 
 @pytest.mark.parametrize("far", [80, 2**40])
 def test_each_block_is_hashed_once(monkeypatch, far):
-    hashed, shake = [], hashlib.shake_128
-    monkeypatch.setattr(hashlib, "shake_128", lambda data: hashed.append(data) or shake(data))
+    hashed, native = [], _masks.by_slot
+    monkeypatch.setattr(_masks, "by_slot", lambda *given: hashed.append(native(*given)))
     SEED.masks(0, 0, [7, 0, far, 8, 7, 3])
-    assert len(hashed) == len(set(hashed)) == 3
+    assert hashed == [3]
+
+
+def test_native_masks_match_hashlib_on_random_labels():
+    random = np.random.default_rng(0)
+    senders = [(Seed(random.bytes(32)), *random.integers(0, 2**16, 2)) for _ in range(60)]
+    # Every filling of the four ways, and repeats enough to overflow the queue within one block.
+    slots = [random.integers(0, 2**62) + np.arange(count) for count in range(58)]
+    slots += [np.full(300, 11), random.integers(0, 2**62, 50)]
+    expected = [
+        seed.mask(channel, revision, slot)
+        for (seed, channel, revision), own in zip(senders, slots, strict=True)
+        for slot in own
+    ]
+    assert words.to_ints(masks_of_many(senders, slots)) == expected
+
+
+def test_native_code_refuses_arguments_that_disagree():
+    def u64(*values):
+        return np.array(values, np.uint64).tobytes()
+
+    into, seeds, number = np.zeros((2, 2), np.uint64), (SEED.secret,), bytes(4)
+    for wrong in [
+        (into, (bytes(31),), number, u64(2), u64(0, 1)),
+        (into, seeds * 2, number, u64(2), u64(0, 1)),
+        (into, seeds, number, u64(3), u64(0, 1)),
+        (into, seeds * 2, number * 2, u64(3, 2**64 - 1), u64(0, 1)),
+        (into, seeds, number, u64(3), u64(0, 1, 2)),
+        (into, seeds, number, u64(2), bytearray(16)),
+    ]:
+        with pytest.raises(ValueError):
+            _masks.by_slot(*wrong, True)
+    assert not into.any()
+    with pytest.raises(ValueError, match="no Keccak kernel"):
+        _masks.use_kernel("abacus")
 
 
 @pytest.mark.parametrize(
