@@ -13,8 +13,9 @@ import gmpy2
 import numpy as np
 from gmpy2 import mpz
 
-from hushmeter_cloud.multiexp import multi_exp, usable_cores
+from hushmeter_cloud.multiexp import multi_exp
 from hushmeter_core import words
+from hushmeter_core.cores import usable_cores
 from hushmeter_core.joye_libert import PublicKey
 from hushmeter_core.master import MasterKey
 from hushmeter_core.seeds import Seed

@@ -1,6 +1,6 @@
 """The seeds that the analyst has unsealed. Unsealing is slow, so they are kept."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hushmeter.client import CloudClient
@@ -31,7 +31,7 @@ class Keyring:
         wanted = set(ids)
         found = {seed.id: seed for seed in map(self._cached, wanted) if seed}
         for entries in cloud.sealed_seeds(sorted(wanted - found.keys())):
-            unsealed = {entry.seed: self._unseal(entry) for entry in entries}
+            unsealed = {seed.id: seed for seed in self._unseal_all(entries)}
             with self._db:
                 self._db.executemany(
                     "INSERT OR REPLACE INTO seeds VALUES (?, ?)",
@@ -52,6 +52,13 @@ class Keyring:
             return None
         seed = Seed(row[0])
         return seed if seed.id == seed_id else None
+
+    def _unseal_all(self, entries: Sequence[SeedEntry]) -> list[Seed]:
+        try:
+            return self._master.unseal_many([SealedSeed(e.seed, e.sealed) for e in entries])
+        except HushmeterError:
+            # One at a time, to name the meter.
+            return [self._unseal(entry) for entry in entries]
 
     def _unseal(self, entry: SeedEntry) -> Seed:
         try:

@@ -1,7 +1,6 @@
 """Products of many powers mod N: the whole cost of a quadratic query. See cloud/native."""
 
 import operator
-import os
 from typing import SupportsIndex
 
 import numpy as np
@@ -9,6 +8,7 @@ from gmpy2 import mpz
 from numpy.typing import NDArray
 
 from hushmeter_cloud import _multiexp
+from hushmeter_core.cores import thread_count
 from hushmeter_core.errors import FormatError, InputError
 from hushmeter_core.words import Words, integer_array
 
@@ -50,10 +50,8 @@ def multi_exp(
             np.ascontiguousarray(bases),
             np.ascontiguousarray(exponents),
             np.ascontiguousarray(boundaries, dtype=np.int64),
-            usable_cores() if threads is None else threads,
+            thread_count(threads),
         )
-    except OverflowError:
-        raise InputError("threads must be between 1 and 2^31 - 1") from None
     except ArithmeticError as error:
         raise FormatError(
             f"{error}; check that the ciphertext is undamaged and made under this key"
@@ -64,10 +62,3 @@ def multi_exp(
         mpz.from_bytes(results[start : start + width], "little")
         for start in range(0, len(results), width)
     ]
-
-
-def usable_cores() -> int:
-    """Count the cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -1,10 +1,10 @@
-/* The methods skip the conversion of each base into Montgomery form, so their result lacks one
- * factor of R for each unit of exponent. One power, R^(sum of the exponents), puts them all back.
+/* A method that skips the conversion of each base into Montgomery form gives a result that lacks
+ * one factor of R for each unit of exponent. One power, R^(sum of the exponents), puts them back.
  * Its base is fixed, so a table that all groups share makes it a few dozen products. */
 #ifndef HM_CORRECTION_H
 #define HM_CORRECTION_H
 
-#include "montgomery.h"
+#include "product.h"
 #include "terms.h"
 
 typedef struct {

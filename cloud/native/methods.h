@@ -1,15 +1,24 @@
-/* Two ways to multiply many powers together. Both use each base as it is, which Montgomery
- * arithmetic reads as base / R, so they give the product of (base / R)^exponent in Montgomery
- * form: see correction.h. Both want `out` empty, and return false if memory runs out. */
+/* Three ways to multiply many powers together. All want `out` empty, give it in Montgomery form,
+ * and return false if memory runs out. Unless they `convert`, they use each base as it is, which
+ * Montgomery arithmetic reads as base / R: see correction.h. */
 #ifndef HM_METHODS_H
 #define HM_METHODS_H
 
-#include "montgomery.h"
+#include "product.h"
 #include "terms.h"
 
 #define HM_MAX_BUCKET_BITS 20
 #define HM_MAX_BUCKET_TERMS ((size_t)1 << 24)
-#define HM_MAX_STRAUS_TERMS 256
+/* Beyond this, its heap and its copy of the bases miss the cache too often. */
+#define HM_MAX_BOS_COSTER_TERMS ((size_t)1 << 14)
+
+static inline void hm_load_base(mp_limb_t *out, const hm_terms *terms, size_t term, bool convert,
+                                const hm_modulus *modulus) {
+    memcpy(out, hm_base(terms, term), terms->width);
+    if (convert) {
+        hm_multiply(out, out, modulus->r_squared, modulus);
+    }
+}
 
 /* Where window `index` starts when `bits` bits are cut into `windows` nearly equal windows. */
 static inline unsigned hm_window_start(unsigned bits, unsigned windows, unsigned index) {
@@ -22,10 +31,13 @@ bool hm_buckets(hm_product *out, const hm_terms *terms, unsigned low, unsigned h
 /* Products for one window. */
 double hm_buckets_cost(size_t count, double window_bits);
 
-/* Straus's method with sliding windows, on the low `bits` bits: for too few terms to fill buckets.
- */
-bool hm_straus(hm_product *out, const hm_terms *terms, unsigned bits, const hm_modulus *modulus);
-/* Products in all, besides the squarings that both methods need. */
-double hm_straus_cost(size_t count, unsigned bits);
+/* Bos and Coster's method. It takes the fewest products, but works on a copy of the bases. */
+bool hm_bos_coster(hm_product *out, const hm_terms *terms, bool convert, const hm_modulus *modulus);
+/* Products in all, with the heap's upkeep counted in. Fitted to measurements. */
+double hm_bos_coster_cost(size_t count, unsigned bits);
+
+/* Straus's method with sliding windows, on the low `bits` bits: for a handful of terms. */
+bool hm_straus(hm_product *out, const hm_terms *terms, unsigned bits, bool convert,
+               const hm_modulus *modulus);
 
 #endif

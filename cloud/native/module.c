@@ -4,6 +4,7 @@
 
 #include "methods.h"
 #include "multiexp.h"
+#include "parallel.h"
 
 typedef struct {
     Py_buffer modulus, bases, exponents, offsets;
@@ -55,7 +56,8 @@ static PyObject *compute(const hm_job *job, const hm_modulus *modulus) {
 
 static PyObject *check_and_compute(const arguments *given) {
     hm_modulus modulus;
-    if (!hm_modulus_init(&modulus, given->modulus.buf, (size_t)given->modulus.len)) {
+    if (!hm_modulus_init(&modulus, given->modulus.buf, (size_t)given->modulus.len,
+                         HM_PUBLIC_VALUES)) {
         return refuse("the modulus must be odd, above 1, of at most 8192 bits, and as wide as a "
                       "base, in whole machine words");
     }
@@ -116,7 +118,7 @@ static PyMethodDef methods[] = {
 static struct PyModuleDef definition = {
     .m_base = PyModuleDef_HEAD_INIT,
     .m_name = "hushmeter_cloud._multiexp",
-    .m_doc = "Multi-exponentiation on GMP.",
+    .m_doc = "Multi-exponentiation.",
     .m_methods = methods,
 };
 

@@ -1,19 +1,17 @@
 #include "multiexp.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "correction.h"
 #include "methods.h"
+#include "parallel.h"
 
 typedef struct {
     const hm_job *job;
     const hm_modulus *modulus;
     hm_schedule schedule;
     hm_correction correction;
-    atomic_size_t next_task;
-    atomic_bool failed;
     pthread_mutex_t results_lock;
     unsigned char *results;
 } workshop;
@@ -21,6 +19,12 @@ typedef struct {
 size_t hm_find_bad_base(const hm_terms *terms, const hm_modulus *modulus) {
     mp_limb_t base[HM_MAX_LIMBS];
     for (size_t term = 0; term < terms->count; term++) {
+        /* The top limb nearly always settles it, and is a fraction of the memory to read. */
+        mp_limb_t top;
+        memcpy(&top, hm_base(terms, term + 1) - sizeof top, sizeof top);
+        if (top != 0 && top < modulus->n[modulus->limbs - 1]) {
+            continue;
+        }
         memcpy(base, hm_base(terms, term), terms->width);
         if (mpn_zero_p(base, modulus->limbs) || mpn_cmp(base, modulus->n, modulus->limbs) >= 0) {
             return term;
@@ -42,51 +46,40 @@ static void merge(workshop *shop, size_t group, const mp_limb_t *factor) {
     pthread_mutex_unlock(&shop->results_lock);
 }
 
-static bool run_task(workshop *shop, const hm_task *task) {
-    const hm_modulus *modulus = shop->modulus;
+static bool apply_method(hm_product *out, const hm_task *task, const hm_terms *terms,
+                         const hm_modulus *modulus) {
+    switch (task->method) {
+    case HM_STRAUS:
+        return hm_straus(out, terms, task->high, task->convert, modulus);
+    case HM_BOS_COSTER:
+        return hm_bos_coster(out, terms, task->convert, modulus);
+    default:
+        return hm_buckets(out, terms, task->low, task->high, task->windows, modulus);
+    }
+}
+
+static bool run_task(void *context, size_t index) {
+    workshop *shop = context;
+    const hm_task *task = &shop->schedule.tasks[index];
     const hm_terms terms = hm_terms_slice(&shop->job->terms, task->first, task->end);
     hm_product product = {.started = false};
-    const bool done = task->windows == 0 ? hm_straus(&product, &terms, task->high, modulus)
-                                         : hm_buckets(&product, &terms, task->low, task->high,
-                                                      task->windows, modulus);
+    const bool done = apply_method(&product, task, &terms, shop->modulus);
     if (done && product.started) {
-        hm_correct(&product, &shop->correction, &terms, task->low, task->high, modulus);
+        if (!task->convert) {
+            hm_correct(&product, &shop->correction, &terms, task->low, task->high, shop->modulus);
+        }
         merge(shop, task->group, product.value);
     }
     return done;
 }
 
-static void *work(void *argument) {
-    workshop *shop = argument;
-    while (!atomic_load(&shop->failed)) {
-        const size_t index = atomic_fetch_add(&shop->next_task, 1);
-        if (index >= shop->schedule.count) {
-            break;
-        }
-        if (!run_task(shop, &shop->schedule.tasks[index])) {
-            atomic_store(&shop->failed, true);
-        }
-    }
-    return NULL;
-}
-
-/* The calling thread works too, so the job finishes even if no other thread can be started. */
 static bool run_tasks(workshop *shop) {
     if (pthread_mutex_init(&shop->results_lock, NULL) != 0) {
         return false;
     }
-    pthread_t others[HM_MAX_THREADS];
-    size_t started = 0;
-    while (started + 1 < shop->job->threads && started + 1 < shop->schedule.count &&
-           pthread_create(&others[started], NULL, work, shop) == 0) {
-        started++;
-    }
-    work(shop);
-    while (started > 0) {
-        pthread_join(others[--started], NULL);
-    }
+    const bool done = hm_run_parallel(run_task, shop, shop->schedule.count, shop->job->threads);
     pthread_mutex_destroy(&shop->results_lock);
-    return !atomic_load(&shop->failed);
+    return done;
 }
 
 bool hm_multi_exp(unsigned char *results, const hm_job *job, const hm_modulus *modulus) {
@@ -95,12 +88,12 @@ bool hm_multi_exp(unsigned char *results, const hm_job *job, const hm_modulus *m
         results[group * modulus->bytes] = 1;
     }
     workshop shop = {.job = job, .modulus = modulus, .results = results};
-    bool done = hm_schedule_init(&shop.schedule, job);
-    if (done && shop.schedule.count > 0) {
-        done = hm_correction_init(&shop.correction, shop.schedule.sum_bits, shop.schedule.count,
-                                  modulus) &&
-               run_tasks(&shop);
-    }
+    const hm_schedule *schedule = &shop.schedule;
+    const bool done =
+        hm_schedule_init(&shop.schedule, job) &&
+        (schedule->corrections == 0 || hm_correction_init(&shop.correction, schedule->sum_bits,
+                                                          schedule->corrections, modulus)) &&
+        run_tasks(&shop);
     hm_correction_free(&shop.correction);
     free(shop.schedule.tasks);
     return done;

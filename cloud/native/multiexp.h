@@ -5,8 +5,6 @@
 #include "montgomery.h"
 #include "schedule.h"
 
-#define HM_MAX_THREADS 256
-
 /* The index of the first base that is 0 or not below N, or terms->count if there is none. */
 size_t hm_find_bad_base(const hm_terms *terms, const hm_modulus *modulus);
 

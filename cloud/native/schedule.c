@@ -4,10 +4,17 @@
 
 #include "methods.h"
 
-/* Below this, a window is too little work to pay for a task's own squarings and correction. */
-#define MIN_TERMS_TO_SHARE 1024
+/* Measured: above this, Bos and Coster's method is the faster. */
+#define MAX_STRAUS_TERMS 12
+/* Up to here, buckets never win, and the cost model is not worth its time. */
+#define ALWAYS_BOS_COSTER_TERMS 256
+/* A correction is 17 products from a large table, or about 200 with a small one built for it. */
+#define MAX_TERMS_TO_CONVERT 16
+#define MAX_JOB_TERMS_TO_CONVERT 256
+/* Below this, a thread's share is too little work to pay for starting it. */
+#define MIN_TERMS_PER_THREAD 8
 /* A group that is at most this fraction of a thread's work evens out without being shared. */
-#define SMALL_GROUP_FRACTION 8
+#define SMALL_GROUP_FRACTION 4
 /* Sharing by window wastes no products, but there are only about this many windows. */
 #define MAX_THREADS_PER_SLICE 8
 
@@ -38,17 +45,18 @@ static unsigned longest_exponent(const hm_terms *terms) {
     return high != 0 ? 64 + bit_length(high) : bit_length(low);
 }
 
-/* The number of windows that `threads` threads finish soonest, or 0 if Straus's method wins. */
+/* Products in turn, when `threads` threads share the windows. */
+static double cost_with_buckets(size_t count, unsigned bits, unsigned windows, size_t threads) {
+    return (double)divide_up(windows, threads) * hm_buckets_cost(count, (double)bits / windows) +
+           bits;
+}
+
 static unsigned cheapest_windows(size_t count, unsigned bits, size_t threads) {
-    unsigned best = 0;
-    double best_cost = hm_straus_cost(count, bits);
-    for (unsigned windows = (unsigned)divide_up(bits, HM_MAX_BUCKET_BITS); windows <= bits;
-         windows++) {
-        const double rounds = (double)divide_up(windows, threads);
-        const double cost = rounds * hm_buckets_cost(count, (double)bits / windows);
-        if (cost < best_cost || (best == 0 && count > HM_MAX_STRAUS_TERMS)) {
+    unsigned best = (unsigned)divide_up(bits, HM_MAX_BUCKET_BITS);
+    for (unsigned windows = best + 1; windows <= bits; windows++) {
+        if (cost_with_buckets(count, bits, windows, threads) <
+            cost_with_buckets(count, bits, best, threads)) {
             best = windows;
-            best_cost = cost;
         }
     }
     return best;
@@ -65,9 +73,10 @@ static bool append(hm_schedule *schedule, const hm_task *task) {
         schedule->capacity = capacity;
     }
     schedule->tasks[schedule->count++] = *task;
-    const unsigned sum_bits = task->high + bit_length(task->end - task->first);
-    if (sum_bits > schedule->sum_bits) {
-        schedule->sum_bits = sum_bits;
+    if (!task->convert) {
+        schedule->corrections++;
+        schedule->sum_bits =
+            (unsigned)larger(schedule->sum_bits, task->high + bit_length(task->end - task->first));
     }
     return true;
 }
@@ -85,6 +94,21 @@ static bool append_each_window(hm_schedule *schedule, const hm_task *whole) {
     return true;
 }
 
+/* Each thread takes some of the terms. */
+static bool append_slices(hm_schedule *schedule, const hm_job *job, hm_task task, size_t slice) {
+    for (const size_t end = task.end; task.first < end; task.first += slice) {
+        task.end = smaller(task.first + slice, end);
+        const size_t count = task.end - task.first;
+        task.method = count <= MAX_STRAUS_TERMS ? HM_STRAUS : HM_BOS_COSTER;
+        task.convert =
+            count <= MAX_TERMS_TO_CONVERT || job->terms.count <= MAX_JOB_TERMS_TO_CONVERT;
+        if (!append(schedule, &task)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool schedule_group(hm_schedule *schedule, const hm_job *job, size_t group) {
     const size_t first = (size_t)job->offsets[group], end = (size_t)job->offsets[group + 1];
     const hm_terms terms = hm_terms_slice(&job->terms, first, end);
@@ -92,22 +116,33 @@ static bool schedule_group(hm_schedule *schedule, const hm_job *job, size_t grou
     if (bits == 0) {
         return true;
     }
+    hm_task task = {.group = group, .first = first, .end = end, .high = bits};
     const double merited = (double)job->threads * (double)terms.count / (double)job->terms.count;
-    const bool shared =
-        job->threads > 1 && terms.count >= MIN_TERMS_TO_SHARE && merited * SMALL_GROUP_FRACTION > 1;
-    const size_t threads = shared && merited > 1 ? (size_t)(merited + 0.5) : 1;
+    const bool shared = job->threads > 1 && merited * SMALL_GROUP_FRACTION > 1;
+    /* Three equal groups on two threads would leave one idle, so any large group is cut. */
+    const size_t wanted = !shared ? 1 : larger(2, (size_t)(merited + 0.5));
+    const size_t threads = larger(1, smaller(wanted, terms.count / MIN_TERMS_PER_THREAD));
+    const size_t share = divide_up(terms.count, threads);
+    const bool forced = job->forced_window_bits != 0;
+    if (!forced && share <= ALWAYS_BOS_COSTER_TERMS) {
+        return append_slices(schedule, job, task, share);
+    }
 
-    const size_t even_slice = divide_up(terms.count, divide_up(threads, MAX_THREADS_PER_SLICE));
-    const size_t slice = smaller(larger(even_slice, MIN_TERMS_TO_SHARE), HM_MAX_BUCKET_TERMS);
-    const size_t threads_per_slice = divide_up(threads, divide_up(terms.count, slice));
-
-    for (size_t start = first; start < end; start += slice) {
-        hm_task task = {group, start, smaller(start + slice, end), 0, bits, 0};
-        task.windows = job->forced_window_bits != 0
-                           ? (unsigned)divide_up(bits, job->forced_window_bits)
-                           : cheapest_windows(task.end - start, bits, threads_per_slice);
-        const bool by_window = shared && task.windows != 0;
-        if (!(by_window ? append_each_window(schedule, &task) : append(schedule, &task))) {
+    const size_t slices = larger(divide_up(threads, MAX_THREADS_PER_SLICE),
+                                 divide_up(terms.count, HM_MAX_BUCKET_TERMS));
+    const size_t slice = divide_up(terms.count, slices);
+    const size_t threads_per_slice = divide_up(threads, slices);
+    task.windows = forced ? (unsigned)divide_up(bits, job->forced_window_bits)
+                          : cheapest_windows(slice, bits, threads_per_slice);
+    if (!forced && share <= HM_MAX_BOS_COSTER_TERMS &&
+        hm_bos_coster_cost(share, bits) <
+            cost_with_buckets(slice, bits, task.windows, threads_per_slice)) {
+        return append_slices(schedule, job, task, share);
+    }
+    task.method = HM_BUCKETS;
+    for (; task.first < end; task.first += slice) {
+        task.end = smaller(task.first + slice, end);
+        if (!(threads > 1 ? append_each_window(schedule, &task) : append(schedule, &task))) {
             return false;
         }
     }

@@ -14,19 +14,28 @@ typedef struct {
     unsigned forced_window_bits; /* 0 leaves method and window to the scheduler */
 } hm_job;
 
+typedef enum {
+    HM_STRAUS,
+    HM_BOS_COSTER,
+    HM_BUCKETS,
+} hm_method;
+
 /* One factor of a group's result: some of its terms, and exponent bits `low` to `high - 1`. */
 typedef struct {
     size_t group;
     size_t first, end;
     unsigned low, high;
-    unsigned windows; /* of the bucket method; 0 for Straus's */
+    hm_method method;
+    unsigned windows; /* of the bucket method */
+    bool convert;     /* its bases, and so need no correction */
 } hm_task;
 
 typedef struct {
     hm_task *tasks; /* the caller frees these, also after a failure */
     size_t count;
     size_t capacity;
-    unsigned sum_bits; /* no task's exponents sum to 2^sum_bits */
+    size_t corrections; /* tasks that need one */
+    unsigned sum_bits;  /* no such task's exponents sum to 2^sum_bits */
 } hm_schedule;
 
 /* False if memory runs out. */

@@ -6,11 +6,9 @@ static unsigned window_bits(unsigned exponent_bits) {
     return exponent_bits > 80 ? 4 : exponent_bits > 24 ? 3 : exponent_bits > 12 ? 2 : 1;
 }
 
-/* Writes base, base^3, base^5 and so on. */
-static void tabulate_odd_powers(mp_limb_t *table, size_t entries, const unsigned char *base,
-                                const hm_modulus *modulus) {
+/* Follows the table's first entry with its cube, its fifth power and so on. */
+static void tabulate_odd_powers(mp_limb_t *table, size_t entries, const hm_modulus *modulus) {
     const size_t limbs = (size_t)modulus->limbs;
-    memcpy(table, base, modulus->bytes);
     if (entries > 1) {
         mp_limb_t square[HM_MAX_LIMBS];
         hm_multiply(square, table, table, modulus);
@@ -35,7 +33,8 @@ static void recode(uint8_t *digits, const hm_terms *terms, size_t term, unsigned
     }
 }
 
-bool hm_straus(hm_product *out, const hm_terms *terms, unsigned bits, const hm_modulus *modulus) {
+bool hm_straus(hm_product *out, const hm_terms *terms, unsigned bits, bool convert,
+               const hm_modulus *modulus) {
     const size_t limbs = (size_t)modulus->limbs;
     const size_t entries = (size_t)1 << (window_bits(bits) - 1);
     mp_limb_t *tables = malloc(terms->count * entries * modulus->bytes);
@@ -43,8 +42,9 @@ bool hm_straus(hm_product *out, const hm_terms *terms, unsigned bits, const hm_m
     const bool allocated = tables != NULL && digits != NULL;
     if (allocated) {
         for (size_t term = 0; term < terms->count; term++) {
-            tabulate_odd_powers(tables + term * entries * limbs, entries, hm_base(terms, term),
-                                modulus);
+            mp_limb_t *table = tables + term * entries * limbs;
+            hm_load_base(table, terms, term, convert, modulus);
+            tabulate_odd_powers(table, entries, modulus);
             recode(digits + term * bits, terms, term, bits);
         }
         for (unsigned bit = bits; bit > 0; bit--) {
@@ -60,10 +60,4 @@ bool hm_straus(hm_product *out, const hm_terms *terms, unsigned bits, const hm_m
     free(digits);
     free(tables);
     return allocated;
-}
-
-double hm_straus_cost(size_t count, unsigned bits) {
-    const unsigned window = window_bits(bits);
-    const unsigned table = window > 1 ? 1U << (window - 1) : 0;
-    return (double)count * (table + (double)bits / (window + 1));
 }

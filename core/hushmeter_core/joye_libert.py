@@ -5,15 +5,16 @@ Enc(m) = y^m x^(2^128) mod N for a fresh uniform x. Multiplying ciphertexts adds
 
 import hashlib
 import operator
-import secrets
 from functools import cached_property
 from typing import Self, SupportsIndex
 
 import gmpy2
 from gmpy2 import mpz
 
-from hushmeter_core import envelope, words
+from hushmeter_core import _ladder, envelope, words
+from hushmeter_core.cores import thread_count
 from hushmeter_core.errors import FormatError
+from hushmeter_core.words import Words
 
 PARAMETER_SETS: dict[str, int] = {"jl2048": 2048, "jl3072": 3072}
 """Bits of the modulus, by the name of the parameter set."""
@@ -21,6 +22,8 @@ PARAMETER_SETS: dict[str, int] = {"jl2048": 2048, "jl3072": 3072}
 _NAMES = {bits: name for name, bits in PARAMETER_SETS.items()}
 _KIND = "public-key"
 _LADDER_ENTRIES = 16
+# Python sees Ctrl-C only between native calls.
+_MESSAGES_PER_THREAD_AND_CALL = 2048
 
 
 class PublicKey:
@@ -47,12 +50,23 @@ class PublicKey:
 
     def encrypt(self, message: SupportsIndex) -> mpz:
         """Encrypt `message` mod 2^128 with fresh randomness."""
-        # An x that shares a factor with N is as unlikely as guessing that factor.
-        x = 1 + secrets.randbelow(int(self.n) - 1)
-        return self.add_plain(gmpy2.powmod(x, words.MODULUS, self.n), message)
+        word = (operator.index(message) % words.MODULUS).to_bytes(words.BYTES, "little")
+        return mpz.from_bytes(_ladder.encrypt(self._prepared, word, 1), "little")
+
+    def encrypt_many(self, messages: Words, threads: int | None = None) -> bytes:
+        """Encrypt each message with fresh randomness, and `pack` the results end to end.
+
+        The work is spread over `threads` threads, by default one for each core, without the GIL.
+        """
+        data, threads = words.to_bytes(messages), thread_count(threads)
+        step = threads * _MESSAGES_PER_THREAD_AND_CALL * words.BYTES
+        return b"".join(
+            _ladder.encrypt(self._prepared, data[start : start + step], threads)
+            for start in range(0, len(data), step)
+        )
 
     def add_plain(self, ciphertext: mpz, message: SupportsIndex) -> mpz:
-        """Add `message` to what `ciphertext` encrypts. This adds no randomness."""
+        """Add a public `message` to what `ciphertext` encrypts. This adds no randomness."""
         digits = (operator.index(message) % words.MODULUS).to_bytes(words.BYTES, "little")
         n = self.n
         for row, digit in zip(self._powers_of_y, digits, strict=True):
@@ -115,21 +129,25 @@ class PublicKey:
         return hash(self.key_id)
 
     def __reduce__(self) -> tuple[type[Self], tuple[int, int]]:
-        # Leaves out the table, which is over a megabyte.
+        # Leaves out the tables, which are over a megabyte.
         return type(self), (int(self.n), int(self.y))
 
     def __repr__(self) -> str:
         return f"<PublicKey {self.params} {self.key_id.hex()}>"
 
     @cached_property
+    def _prepared(self) -> object:
+        return _ladder.prepare(self.n.to_bytes(self.width, "little"), self.pack(self.y))
+
+    @cached_property
     def _powers_of_y(self) -> list[list[mpz]]:
-        return byte_power_table(self.y, self.n)
+        return _byte_power_table(self.y, self.n)
 
     def _payload(self) -> bytes:
         return b"".join(number.to_bytes(self.width, "little") for number in (self.n, self.y))
 
 
-def byte_power_table(base: mpz, modulus: mpz) -> list[list[mpz]]:
+def _byte_power_table(base: mpz, modulus: mpz) -> list[list[mpz]]:
     """Return table[i][d] = base^(d * 256^i), which makes a 128-bit power 16 products."""
     table = []
     for _ in range(words.BYTES):

@@ -2,16 +2,22 @@
 
 import hmac
 import operator
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Self, SupportsIndex
 
 import gmpy2
 from gmpy2 import mpz
 
-from hushmeter_core import envelope, keygen, words
+from hushmeter_core import _decryption, envelope, keygen, words
+from hushmeter_core.cores import thread_count
 from hushmeter_core.errors import FormatError, InconsistentError, InputError, WrongKeyError
-from hushmeter_core.joye_libert import PARAMETER_SETS, PublicKey, byte_power_table
+from hushmeter_core.joye_libert import PARAMETER_SETS, PublicKey
 from hushmeter_core.seeds import SealedSeed, Seed
+
+_RESULT_BYTES = words.BYTES + 1
+# Python sees Ctrl-C only between native calls.
+_CIPHERTEXTS_PER_THREAD_AND_CALL = 512
 
 
 class MasterKey:
@@ -28,7 +34,7 @@ class MasterKey:
             raise FormatError(
                 "these numbers are not a master key; make one with MasterKey.generate"
             )
-        self._p, self._q = (_Subgroup(factor, self.public.y) for factor in factors)
+        self._p, self._q = factors
 
     @classmethod
     def generate(cls, params: str = "jl3072") -> Self:
@@ -42,48 +48,43 @@ class MasterKey:
 
     def decrypt(self, ciphertext: SupportsIndex) -> int:
         """Return the message, from 0 to 2^128 - 1."""
-        value = mpz(operator.index(ciphertext))
-        message = self._decrypt_mod_p(value)
-        # Any unit decrypts to something mod p. Only a ciphertext decrypts to the same mod q.
-        if message is None or self._q.project(value) != self._q.power(message):
+        return self.decrypt_many([ciphertext], threads=1)[0]
+
+    def decrypt_many(
+        self, ciphertexts: Iterable[SupportsIndex], threads: int | None = None
+    ) -> list[int]:
+        """Decrypt on `threads` threads, by default one for each core, without the GIL."""
+        values = [operator.index(ciphertext) for ciphertext in ciphertexts]
+        packed = [v.to_bytes(self.public.width, "little") for v in values if 0 < v < self.public.n]
+        messages = [m for m in self._messages(packed, threads, confirm=True) if m is not None]
+        if len(messages) != len(values):
             raise InconsistentError(
                 f"this is not a ciphertext under master key {self.public.key_id.hex()}; "
                 "check that it is undamaged and made under this key"
             )
-        return message
+        return [int.from_bytes(message, "little") for message in messages]
 
     def unseal(self, sealed: SealedSeed) -> Seed:
         """Recover a seed from its public form, and check it against its id."""
+        return self.unseal_many([sealed], threads=1)[0]
+
+    def unseal_many(self, sealed: Sequence[SealedSeed], threads: int | None = None) -> list[Seed]:
+        """Unseal on `threads` threads, by default one for each core, without the GIL."""
         width = self.public.width
-        if len(sealed.data) != 2 * width:
-            raise WrongKeyError(
-                f"seed {sealed.id.hex()} was not sealed under a {self.public.params} key; "
-                "use the master key that it was enrolled with"
-            )
-        secret = b""
-        for half in (sealed.data[:width], sealed.data[width:]):
-            # The id vouches for the result, which saves the second exponentiation of `decrypt`.
-            message = self._decrypt_mod_p(mpz.from_bytes(half, "little"))
-            if message is None:
-                break
-            secret += message.to_bytes(words.BYTES, "little")
-        else:
-            seed = Seed(secret)
-            if hmac.compare_digest(seed.id, sealed.id):
-                return seed
-        raise InconsistentError(
-            f"sealed seed {sealed.id.hex()} does not match its id; check that it is undamaged and "
-            f"was sealed under master key {self.public.key_id.hex()}"
-        )
+        for one in sealed:
+            if len(one.data) != 2 * width:
+                raise WrongKeyError(
+                    f"seed {one.id.hex()} was not sealed under a {self.public.params} key; "
+                    "use the master key that it was enrolled with"
+                )
+        packed = [half for one in sealed for half in (one.data[:width], one.data[width:])]
+        # The id vouches for the result, which saves the exponentiation mod q.
+        halves = self._messages(packed, threads, confirm=False)
+        return list(map(self._checked_seed, sealed, halves[::2], halves[1::2]))
 
     def to_bytes(self) -> bytes:
         """Serialise the key, unencrypted. Store the result where only its owner can read it."""
-        width = self.public.width
-        payload = (
-            self._p.prime.to_bytes(width // 2, "little")
-            + self._q.prime.to_bytes(width // 2, "little")
-            + self.public.y.to_bytes(width, "little")
-        )
+        payload = b"".join(self._numbers())
         return envelope.wrap(envelope.MASTER_KEY_KIND, self.public.key_id, payload)
 
     @classmethod
@@ -97,52 +98,44 @@ class MasterKey:
             raise FormatError("the master key does not match its id; restore it from a copy")
         return key
 
+    def __reduce__(self) -> tuple[type[Self], tuple[int, int, int]]:
+        # Leaves out the native tables.
+        return type(self), (int(self._p), int(self._q), int(self.public.y))
+
     def __repr__(self) -> str:
         return f"<MasterKey {self.public.params} {self.public.key_id.hex()}>"
 
-    def _decrypt_mod_p(self, value: mpz) -> int | None:
-        if not 0 < value < self.public.n or value % self._p.prime == 0:
-            return None
-        return self._p.logarithm(self._p.project(value))
-
-
-class _Subgroup:
-    """The elements of order dividing 2^128 mod a prime 2^128 p' + 1, generated by g = y^p'."""
-
-    def __init__(self, prime: mpz, y: mpz) -> None:
-        self.prime = prime
-        self._cofactor = prime >> words.BITS
-        self._generator = self.project(y)
-
-    def project(self, ciphertext: mpz) -> mpz:
-        """Map Enc(m) to g^m: the power p' removes x^(2^128)."""
-        return gmpy2.powmod_sec(ciphertext % self.prime, self._cofactor, self.prime)
-
-    def power(self, exponent: int) -> mpz:
-        """Return g^exponent."""
-        # Adding g's order changes nothing, but gives every exponent the same length.
-        return gmpy2.powmod_sec(self._generator, exponent + words.MODULUS, self.prime)
-
-    def logarithm(self, element: mpz) -> int:
-        """Return m from g^m, a byte at a time, in 120 squarings and 120 products."""
-        prime, inverses = self.prime, self._inverse_powers
-        raised = [element]
-        for _ in range(words.BYTES - 1):
-            raised.append(gmpy2.powmod(raised[-1], 256, prime))
-        digits = bytearray()
-        for shift in reversed(range(words.BYTES)):
-            # g^(m * 256^shift) depends on the bytes found so far and one more: divide those out.
-            rest = raised[shift]
-            for row, digit in enumerate(digits, shift):
-                rest = rest * inverses[row][digit] % prime
-            digits.append(self._top_bytes[rest])
-        return int.from_bytes(digits, "little")
-
     @cached_property
-    def _inverse_powers(self) -> list[list[mpz]]:
-        return byte_power_table(self.power(words.MODULUS - 1), self.prime)
+    def _prepared(self) -> object:
+        return _decryption.prepare(*self._numbers())
 
-    @cached_property
-    def _top_bytes(self) -> dict[mpz, int]:
-        """Map g^(d * 256^15) to d."""
-        return {inverse: -digit % 256 for digit, inverse in enumerate(self._inverse_powers[-1])}
+    def _numbers(self) -> tuple[bytes, bytes, bytes]:
+        p, q = (factor.to_bytes(self.public.width // 2, "little") for factor in (self._p, self._q))
+        return p, q, self.public.pack(self.public.y)
+
+    def _messages(
+        self, packed: Sequence[bytes], threads: int | None, *, confirm: bool
+    ) -> list[bytes | None]:
+        """Decrypt mod p and, with `confirm`, check mod q. What fails gives None."""
+        threads = thread_count(threads)
+        step = threads * _CIPHERTEXTS_PER_THREAD_AND_CALL
+        results = b"".join(
+            _decryption.decrypt(self._prepared, b"".join(packed[n : n + step]), confirm, threads)
+            for n in range(0, len(packed), step)
+        )
+        return [
+            results[start : start + words.BYTES] if results[start + words.BYTES] else None
+            for start in range(0, len(results), _RESULT_BYTES)
+        ]
+
+    def _checked_seed(self, sealed: SealedSeed, low: bytes | None, high: bytes | None) -> Seed:
+        width = self.public.width
+        halves = sealed.data[:width], sealed.data[width:]
+        if low and high and all(mpz.from_bytes(half, "little") < self.public.n for half in halves):
+            seed = Seed(low + high)
+            if hmac.compare_digest(seed.id, sealed.id):
+                return seed
+        raise InconsistentError(
+            f"sealed seed {sealed.id.hex()} does not match its id; check that it is undamaged and "
+            f"was sealed under master key {self.public.key_id.hex()}"
+        )

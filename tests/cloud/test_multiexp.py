@@ -16,6 +16,11 @@ from hushmeter_core.errors import FormatError, InputError
 EDGE_EXPONENTS = [0, 1, 2, 2**32 - 1, 2**32, 2**63, 2**64 - 1, 2**64, 2**127, 2**128 - 1]
 
 
+@pytest.fixture(params=["best", "gmp"])
+def kernel(request, monkeypatch):
+    monkeypatch.setenv("HUSHMETER_KERNEL", request.param)
+
+
 def modulus_of(bits, low_zeros=128):
     """A number that is 1 mod 2^low_zeros. The evaluator does not care about its factors."""
     return (random.Random(bits).getrandbits(bits) | 1 << bits - 1) >> low_zeros << low_zeros | 1
@@ -53,8 +58,8 @@ def check(modulus, bases, exponents, lengths, threads=None):
 
 
 @pytest.mark.parametrize("bits", [2048, 3072])
-def test_groups_of_mixed_lengths(bits):
-    modulus, lengths = modulus_of(bits), [0, 1, 2, 0, 48, 100, 257, 1100, 0]
+def test_groups_of_mixed_lengths(bits, kernel):
+    modulus, lengths = modulus_of(bits), [0, 1, 2, 0, 12, 13, 16, 17, 48, 100, 257, 1100, 0]
     check(modulus, *draw(modulus, sum(lengths)), lengths)
 
 
@@ -63,22 +68,49 @@ def test_groups_of_mixed_lengths(bits):
     [3, 2**64 - 1, 2**64 + 1, 2**2048 - 1, 2**2047 + 1, 2**2048 - 2**128 + 1, modulus_of(2048, 1)],
     ids=range(7),
 )
-def test_edge_bases_exponents_and_moduli(modulus):
+def test_edge_bases_exponents_and_moduli(modulus, kernel):
     bases = [base for base in (1, 2, modulus - 2, modulus - 1) for _ in EDGE_EXPONENTS]
     exponents = EDGE_EXPONENTS * 4
     check(modulus, bases, exponents, [1] * len(bases))
     check(modulus, bases * 8, exponents * 8, [len(bases), 7 * len(bases)])
 
 
-def test_the_widest_modulus():
+def test_the_widest_modulus(kernel):
     modulus = modulus_of(8192)
     check(modulus, *draw(modulus, 3), [3])
 
 
 @pytest.mark.parametrize("exponent", [0, 1, 2**128 - 1])
-def test_equal_exponents_share_one_bucket(exponent):
+@pytest.mark.parametrize("count", [2048, 40_000])
+def test_equal_exponents(exponent, count):
     modulus = modulus_of(256)
-    check(modulus, draw(modulus, 2048)[0], [exponent] * 2048, [2048], threads=2)
+    check(modulus, draw(modulus, count)[0], [exponent] * count, [count], threads=2)
+
+
+@pytest.mark.parametrize(
+    "exponents",
+    [
+        [2**128 - 1] + [1] * 299,
+        [2**128 - 1] + [0] * 299,
+        [2**bit for bit in range(128)],
+        [3**power for power in range(81)],
+        [5**power for power in range(56)],
+        [2**128 - 1 - step for step in range(300)],
+        [2**64 + step for step in range(-150, 150)],
+        [value % 2**128 for value in range(-150, 150)],
+    ],
+    ids=range(8),
+)
+@pytest.mark.parametrize("threads", [1, 2])
+def test_lopsided_exponents(exponents, threads):
+    modulus = modulus_of(256)
+    check(modulus, draw(modulus, len(exponents))[0], exponents, [len(exponents)], threads)
+
+
+def test_a_group_long_enough_for_buckets(kernel):
+    modulus = modulus_of(1024)
+    bases, exponents = draw(modulus, 17_000)
+    check(modulus, bases, exponents, [17_000], threads=1)
 
 
 def test_a_product_that_is_zero_is_reduced():
@@ -97,7 +129,9 @@ def test_every_window_size(window_bits):
 
 
 @pytest.mark.parametrize("threads", [1, 2, 3, 20, 1000])
-@pytest.mark.parametrize("lengths", [[5000], [1025, 3], [1500] * 3, [3] * 900], ids=len)
+@pytest.mark.parametrize(
+    "lengths", [[40_000], [5000, 3], [1500] * 3, [17, 16, 15, 1], [3] * 900], ids=len
+)
 def test_threads_do_not_change_the_answer(threads, lengths):
     modulus = modulus_of(256)
     check(modulus, *draw(modulus, sum(lengths)), lengths, threads)

@@ -1,11 +1,9 @@
 """Turns values into blocks."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
-import gmpy2
 import numpy as np
 from msgspec.structs import replace
 
@@ -70,13 +68,10 @@ def _lean_blocks(streams: Sequence[Stream]) -> tuple[list[Block], Words]:
 
 
 def _with_betas(public: PublicKey, blocks: Sequence[Block], masks: Words) -> list[Block]:
-    """The same blocks in the full profile, worked out on all cores."""
-
-    def complete(block: Block, own: Words) -> Block:
-        with gmpy2.context(allow_release_gil=True):
-            betas = [public.pack(public.encrypt(mask)) for mask in words.to_ints(own)]
-        return replace(block, beta=b"".join(betas))
-
-    ends = np.cumsum([block.present.bit_count() for block in blocks], dtype=np.int64)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(complete, blocks, np.split(masks, ends[:-1])))
+    """The same blocks in the full profile."""
+    betas = public.encrypt_many(masks)
+    edges = accumulate((block.present.bit_count() * public.width for block in blocks), initial=0)
+    return [
+        replace(block, beta=betas[start:end])
+        for block, (start, end) in zip(blocks, pairwise(edges), strict=True)
+    ]

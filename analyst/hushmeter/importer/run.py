@@ -19,6 +19,7 @@ from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import InputError
 from hushmeter_core.pages import PAGE_SLOTS
 from hushmeter_core.runs import Integers
+from hushmeter_core.sealing import seal_many
 from hushmeter_core.seeds import SealedSeed, Seed
 
 _FULL_READINGS_PER_COMMIT = 1 << 12
@@ -110,13 +111,14 @@ def _count(streams: Sequence[Stream]) -> int:
 def _seeds(
     deployment: Deployment, ledger: Ledger, gateway: Gateway, surveys: dict[str, Survey]
 ) -> dict[str, OwnSeed]:
-    kept, made = {}, {}
+    kept, fresh = {}, {}
     for meter, found in surveys.items():
         if found.seed and not gateway.is_retired(found.seed.seed.id):
             kept[meter] = found.seed
         else:
-            seed = Seed.generate()
-            made[meter] = OwnSeed(seed, seed.seal(deployment.public))
+            fresh[meter] = Seed.generate()
+    sealed = seal_many(deployment.public, list(fresh.values()))
+    made = dict(zip(fresh, map(OwnSeed, fresh.values(), sealed), strict=True))
     ledger.add_seeds(made)
     return kept | made
 

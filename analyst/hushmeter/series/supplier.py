@@ -1,11 +1,8 @@
 """The supplier of secret series: encrypts their values, and remembers them to compare a repeat."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from os import cpu_count
 from pathlib import Path
 
-import gmpy2
 import msgspec
 import numpy as np
 
@@ -18,13 +15,14 @@ from hushmeter_core.runs import Integers
 from hushmeter_core.seeds import Seed
 from hushmeter_core.series import MAX_SECRET_SLOTS, SERIES_CHANNEL, SecretValues, SeriesContent
 from hushmeter_core.store_format import StoreFormat
+from hushmeter_core.words import Words
 
 LEDGER_FILE = "ledger.db"
 
 _FORMAT = StoreFormat(
     "supplier ledger", 1, "CREATE TABLE additions (seed BLOB PRIMARY KEY, record BLOB NOT NULL);"
 )
-_MASKS_PER_TASK = 256
+_MASKS_PER_REPORT = 2048
 
 
 class Supplier:
@@ -63,7 +61,7 @@ class Supplier:
             )
         seed = Seed.generate()
         masks = seed.masks(SERIES_CHANNEL, 0, slots)
-        beta = self._betas(words.to_ints(masks), progress)
+        beta = self._betas(masks, progress)
         payload = msgspec.msgpack.encode(SeriesContent.pack(slots, values))
         with self._db:
             record = pack_record(self._public.key_id, seed.id, payload)
@@ -71,15 +69,9 @@ class Supplier:
         a = words.to_bytes(words.subtract(words.from_int64(values), masks))
         return SecretValues(seed.id, seed.seal(self._public).data, a, beta)
 
-    def _betas(self, masks: list[int], progress: Callable[[int, int], None]) -> bytes:
-        def encrypt_from(start: int) -> bytes:
-            with gmpy2.context(allow_release_gil=True):
-                own = masks[start : start + _MASKS_PER_TASK]
-                return b"".join(self._public.pack(self._public.encrypt(mask)) for mask in own)
-
+    def _betas(self, masks: Words, progress: Callable[[int, int], None]) -> bytes:
         betas = bytearray()
-        with ThreadPoolExecutor(cpu_count()) as pool:
-            for part in pool.map(encrypt_from, range(0, len(masks), _MASKS_PER_TASK)):
-                betas += part
-                progress(len(betas) // self._public.width, len(masks))
+        for start in range(0, len(masks), _MASKS_PER_REPORT):
+            betas += self._public.encrypt_many(masks[start : start + _MASKS_PER_REPORT])
+            progress(len(betas) // self._public.width, len(masks))
         return bytes(betas)

@@ -1,0 +1,1 @@
+add_montgomery_module(hushmeter_core _decryption module.c subgroup.c)
