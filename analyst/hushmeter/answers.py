@@ -8,14 +8,12 @@ from math import prod
 import numpy as np
 
 from hushmeter.analyst import Analyst
-from hushmeter.masks import mask_sums, seed_ids
+from hushmeter.masks import count_by_group, group_mask_sums, seed_ids
 from hushmeter_core import words
 from hushmeter_core.errors import InconsistentError
-from hushmeter_core.plan import Part, Plan, Reason, Selection, Sums, Term
+from hushmeter_core.plan import Labels, Part, Plan, Reason, Selection, Sums, Term
 from hushmeter_core.runs import Integers, Records, cut, ends, read_records, read_segments, run_type
 from hushmeter_core.words import Words
-
-_READINGS_PER_PASS = 1 << 20
 
 # Consecutive rows of one group. `meter` indexes `Answer.meters`.
 ROWS = np.dtype([("meter", "<u4"), ("first", "<u4"), ("count", "<u4"), ("group", "<u4")])
@@ -66,8 +64,9 @@ def ask(
 def decrypt(analyst: Analyst, sums: Sums, masks: Words, bounds: list[int]) -> list[int]:
     values = words.to_ints(words.add(words.from_bytes(sums.a), masks))
     try:
-        for group, alpha in sums.alpha.items():
-            values[group] += analyst.master.decrypt(analyst.deployment.public.unpack(alpha))
+        alphas = map(analyst.deployment.public.unpack, sums.alpha.values())
+        for group, value in zip(sums.alpha, analyst.master.decrypt_many(alphas), strict=True):
+            values[group] += value
         return [words.checked(value, bound) for value, bound in zip(values, bounds, strict=True)]
     except InconsistentError:
         raise InconsistentError(
@@ -87,6 +86,7 @@ class Reader:
         self._plan = plan
         self._rows = rows
         self._all_rows = all_rows
+        self._has_row = np.zeros(plan.groups, np.bool_)
         self.masks = {t: np.zeros((plan.groups, 2), np.uint64) for t in plan.terms if t.factors}
         self.answer = Answer()
         for term in plan.terms:
@@ -103,24 +103,10 @@ class Reader:
         return results
 
     def _read_part(self, part: Part, selection: Selection) -> None:
-        answer, totals = self.answer, self._plan.source == "totals"
+        answer = self.answer
         for term, label_sets in zip(self._plan.terms, part.labels, strict=True):
             for labels in label_sets:
-                runs = read_records(labels.runs, run_type(len(labels.channels)))
-                masked = bool(term.factors) and not self._plan.dry
-                ids = seed_ids(runs) if masked else set()
-                seeds = self._analyst.keyring.seeds(ids, self._analyst.cloud)
-                for pieces, groups in self._pieces(part, selection, runs):
-                    np.add.at(answer.readings[term], groups, pieces["count"].astype(np.int64))
-                    if masked:
-                        masks = mask_sums(pieces, labels.channels, seeds, labels.lags)
-                        self._add_masks(term, groups, masks)
-                    elif not totals:
-                        self._note_rows(term, pieces, groups)
-                if totals and not term.factors:
-                    for pieces, groups in self._pieces(part, selection, _slots_of_any(runs)):
-                        np.add.at(answer.rows[term], groups, pieces["count"].astype(np.int64))
-                        self._note_rows(term, pieces, groups)
+                self._read_labels(part, selection, term, labels)
         answer.meters += [(part.cohort, meter) for meter in part.meters]
         if partner := selection.partner:
             answer.partners += [(partner.cohort, partner.meters[meter]) for meter in part.meters]
@@ -128,42 +114,50 @@ class Reader:
         for withheld in part.withheld:
             answer.withheld[withheld.channel, withheld.reason][part.cohort] += withheld.readings
 
-    def _pieces(
+    def _read_labels(self, part: Part, selection: Selection, term: Term, labels: Labels) -> None:
+        runs = read_records(labels.runs, run_type(len(labels.channels)))
+        masked = bool(term.factors) and not self._plan.dry
+        seeds = self._analyst.keyring.seeds(seed_ids(runs), self._analyst.cloud) if masked else {}
+        for some, segments in self._with_segments(part, selection, runs):
+            count_by_group(self.answer.readings[term], some, segments)
+            if masked:
+                group_mask_sums(
+                    self.masks[term], some, segments, labels.channels, seeds, labels.lags
+                )
+            if self._plan.source == "totals" and not term.factors:
+                some = _reaching_further(some)
+                count_by_group(self.answer.rows[term], some, segments)
+            if term == self._rows:
+                self._note_rows(some, segments)
+
+    def _with_segments(
         self, part: Part, selection: Selection, runs: Records
-    ) -> Iterator[tuple[Records, Integers]]:
-        """The runs, cut by the plan's groups, a bounded number of readings at a time."""
+    ) -> Iterator[tuple[Records, Records]]:
         if selection.by_meter is None:
-            passes = np.cumsum(runs["count"], dtype=np.int64) // _READINGS_PER_PASS
-        else:
-            passes = runs["meter"].astype(np.int64)
-        for chunk in np.split(runs, np.flatnonzero(np.diff(passes)) + 1):
-            packed = selection.segments
-            if selection.by_meter is not None:
-                packed = selection.by_meter[part.meters[chunk["meter"][0]]]
-            yield cut(chunk, read_segments(packed, self._plan.groups))
-
-    def _add_masks(self, term: Term, groups: Integers, masks: Words) -> None:
-        distinct, ranks = np.unique(groups, return_inverse=True)
-        totals = words.group_totals(masks, ranks, len(distinct))
-        self.masks[term][distinct] = words.add(self.masks[term][distinct], totals)
-
-    def _note_rows(self, term: Term, pieces: Records, groups: Integers) -> None:
-        if term != self._rows:
+            yield runs, read_segments(selection.segments, self._plan.groups)
             return
+        for some in np.split(runs, np.flatnonzero(np.diff(runs["meter"])) + 1):
+            packed = selection.by_meter[part.meters[some["meter"][0]]]
+            yield some, read_segments(packed, self._plan.groups)
+
+    def _note_rows(self, runs: Records, segments: Records) -> None:
+        if not self._all_rows:
+            runs = _reaching_further(runs)
+        pieces, groups = cut(runs, segments)
         rows = np.zeros(len(pieces), ROWS)
         rows["meter"] = pieces["meter"] + len(self.answer.meters)
         rows["first"], rows["count"], rows["group"] = pieces["first"], pieces["count"], groups
         if not self._all_rows:
             rows = rows[np.unique(groups, return_index=True)[1]]
-            rows["count"] = 1
+            rows = rows[~self._has_row[rows["group"]]]
+            rows["count"], self._has_row[rows["group"]] = 1, True
         self.answer.row_runs.append(rows)
 
 
-def _slots_of_any(runs: Records) -> Records:
-    """Runs of the slots that any meter's run covers: a cohort's rows in `totals`."""
+def _reaching_further(runs: Records) -> Records:
+    """Parts of the runs that together cover each of their slots once."""
     runs = runs[np.argsort(runs["first"])]
-    reach = np.maximum.accumulate(ends(runs))
-    starts = np.flatnonzero(np.append(True, runs["first"][1:] > reach[:-1]))
-    merged = runs[starts]
-    merged["count"] = reach[np.append(starts[1:], len(runs)) - 1] - merged["first"]
-    return merged
+    stops = ends(runs)
+    starts = np.maximum(runs["first"], np.append(0, np.maximum.accumulate(stops)[:-1]))
+    runs["first"], runs["count"] = starts, np.maximum(stops - starts, 0)
+    return runs[runs["count"] > 0]

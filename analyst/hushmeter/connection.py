@@ -13,6 +13,7 @@ from hushmeter_core.errors import InputError
 
 if TYPE_CHECKING:
     from hushmeter.analyst import Analyst
+    from hushmeter.sql.databases import Databases
     from hushmeter.sql.engine import Query
 
 
@@ -28,7 +29,9 @@ class Connection:
         with ExitStack() as stack:
             url = cloud or stack.enter_context(folders.cloud_url())
             self._analyst = stack.enter_context(Analyst(folders.analyst, url))
-            self._close = weakref.finalize(self, stack.pop_all().close)
+            self._resources = stack.pop_all()
+        self._close = weakref.finalize(self, self._resources.close)
+        self._databases: Databases | None = None
 
     def query(self, sql: str) -> Result:
         """Answer one SELECT over `readings` and `totals`, or raise a `HushmeterError`."""
@@ -110,9 +113,14 @@ class Connection:
             return scores(self._analyst, query, model, by, where, secret=secret)
 
     def _open_query(self) -> "AbstractContextManager[Query]":
+        from hushmeter.sql.databases import Databases
         from hushmeter.sql.engine import open_query
 
-        return open_query(self._open_analyst())
+        analyst = self._open_analyst()
+        if self._databases is None:
+            self._databases = Databases(analyst.deployment.zone.key)
+            self._resources.callback(self._databases.close)
+        return open_query(analyst, self._databases)
 
     def _open_analyst(self) -> "Analyst":
         if not self._close.alive:

@@ -28,7 +28,7 @@ def weighted_sums(
     for output, weight, count in zip(into, weights, counts.tolist(), strict=True):
         bounds[output] += abs(weight) * count * channel.magnitude
     words.require_spare_bits(max(bounds))
-    sealed = b"".join(public.pack(public.encrypt(weight)) for weight in weights)
+    sealed = public.encrypt_many(words.from_ints(weights))
     term = Term((channel.id,), over)
     weighting = Weighting(outputs, np.array(into, "<u4").tobytes(), sealed)
     plan = Plan(counted.source, counted.groups, [term], counted.selections, weighting=weighting)

@@ -10,8 +10,14 @@ _FORGET = """
 
 DIGEST_SCHEMA = f"""
     CREATE TABLE rollups (
-        cohort TEXT NOT NULL, first_page INTEGER NOT NULL, end_page INTEGER NOT NULL,
-        rules TEXT NOT NULL, record BLOB NOT NULL, PRIMARY KEY (cohort, first_page));
+        id INTEGER PRIMARY KEY, cohort TEXT NOT NULL, first_page INTEGER NOT NULL,
+        end_page INTEGER NOT NULL, rules TEXT NOT NULL, has_powers INTEGER NOT NULL,
+        record BLOB NOT NULL, UNIQUE (cohort, first_page));
+    CREATE TABLE rollup_parts (
+        rollup INTEGER NOT NULL, number INTEGER NOT NULL, record BLOB NOT NULL,
+        PRIMARY KEY (rollup, number));
+    CREATE TRIGGER rollup_dropped AFTER DELETE ON rollups
+        BEGIN DELETE FROM rollup_parts WHERE rollup = old.id; END;
     CREATE TABLE moments (
         cohort TEXT NOT NULL, first_slot INTEGER NOT NULL, end_slot INTEGER NOT NULL,
         rules TEXT NOT NULL, record BLOB NOT NULL, PRIMARY KEY (cohort, first_slot));

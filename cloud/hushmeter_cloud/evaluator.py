@@ -1,176 +1,125 @@
-"""Evaluates a plan, selection by selection and window by window, on what the policy admits."""
+"""Evaluates a plan: from roll-ups and moments where they serve, and else piece by piece."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 
-from hushmeter_cloud.accumulator import Accumulator
-from hushmeter_cloud.admission import admit, rows_with_all
-from hushmeter_cloud.factors import Factor, Overlay
+from hushmeter_cloud.accumulator import Accumulator, accumulators
+from hushmeter_cloud.digest_use import use_digests
+from hushmeter_cloud.labels import joined, labels_of
+from hushmeter_cloud.pieces import Meters, Piece, cut_into_pieces, page_ranges, series_factor
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.series import secret_blocks
 from hushmeter_cloud.store import Store
-from hushmeter_cloud.terms import TermSum
-from hushmeter_cloud.window import Flags, Readings, Window
-from hushmeter_core.pages import PAGE_LIMIT, PAGE_SLOTS
-from hushmeter_core.plan import PARTNER, SERIES, Part, Plan, Reason, Results, Selection, Withheld
-from hushmeter_core.runs import Integers, Records, ends, groups_at, read_segments
-from hushmeter_core.series import SERIES_CHANNEL
+from hushmeter_cloud.survey import Tally
+from hushmeter_cloud.terms import Found, add_piece, add_plain
+from hushmeter_cloud.window import Window
+from hushmeter_core.pages import PAGE_LIMIT
+from hushmeter_core.plan import Part, Plan, Results, Selection, Withheld
+from hushmeter_core.runs import groups_at, read_segments
 
 Evaluate = Callable[[Store, Policy, Plan], Iterator[Part | Results]]
 
-_CELLS_PER_WINDOW = 1 << 17
+
+class Runner(Protocol):
+    """Adds pieces to a plan's totals, now or later, and says what each one held."""
+
+    portable: bool
+
+    def submit(self, piece: Piece, deliver: Callable[[Found], None]) -> None: ...
+    def finish(self) -> None: ...
 
 
-def evaluate(store: Store, policy: Policy, plan: Plan) -> Iterator[Part | Results]:
+class InProcess:
+    portable = False
+
+    def __init__(self, policy: Policy, plan: Plan, totals: Sequence[Accumulator]) -> None:
+        self._work = policy, plan
+        self._totals = totals
+
+    def submit(self, piece: Piece, deliver: Callable[[Found], None]) -> None:
+        deliver(add_piece(*self._work, piece, self._totals))
+
+    def finish(self) -> None:
+        pass
+
+
+def evaluate(
+    store: Store,
+    policy: Policy,
+    plan: Plan,
+    make_runner: Callable[[Policy, Plan, Sequence[Accumulator]], Runner] = InProcess,
+) -> Iterator[Part | Results]:
     """Labels go out before the last powers are raised, so the analyst can work meanwhile."""
-    public = store.deployment.public
-    totals = [Accumulator(public, plan.groups if term.factors else 0) for term in plan.terms]
+    degrees = [len(term.factors) for term in plan.terms]
+    totals = accumulators(store.deployment.public, plan.groups, degrees)
+    runner, parts = make_runner(policy, plan, totals), deque[_PartInWork]()
     for selection in plan.selections:
-        sums = [TermSum(None if plan.dry else total) for total in totals]
         if plan.source == "series":
-            yield _sum_series(store, plan, selection, sums[0])
-        else:
-            yield _CohortEvaluation(store, policy, plan, selection, sums).run()
+            yield _sum_series(store, plan, selection, totals[0])
+            continue
+        parts.append(_start(store, policy, plan, selection, totals, runner))
+        while parts and parts[0].is_whole:
+            yield parts.popleft().part()
+    runner.finish()
+    yield from (each.part() for each in parts)
     if plan.weighting:
         totals = [total.weighted(plan.weighting) for total in totals]
     yield Results([] if plan.dry else [total.finish() for total in totals])
 
 
-class _Meters:
-    """Some of a cohort's meters, numbered as the rows of its windows."""
+class _PartInWork:
+    def __init__(self, plan: Plan, meters: Meters) -> None:
+        self._terms, self._meters = range(len(plan.terms)), meters
+        self.found: list[Found] = []
+        self.expected = 0
 
-    def __init__(self, store: Store, cohort: str, chosen: Iterable[str] | None) -> None:
-        owners = store.seed_owners(cohort)
-        self._store, self._cohort = store, cohort
-        self.names = sorted(set(owners.values() if chosen is None else chosen))
-        self.row_of = {meter: row for row, meter in enumerate(self.names)}
-        self._row_of_seed = {
-            int.from_bytes(seed, "little"): self.row_of[meter]
-            for seed, meter in owners.items()
-            if meter in self.row_of
-        }
+    @property
+    def is_whole(self) -> bool:
+        return len(self.found) == self.expected
 
-    def window(self, pages: range, with_beta: set[int]) -> Window:
-        return Window(self._store, self._cohort, self.row_of, self._row_of_seed, pages, with_beta)
-
-
-class _CohortEvaluation:
-    def __init__(
-        self, store: Store, policy: Policy, plan: Plan, selection: Selection, sums: list[TermSum]
-    ) -> None:
-        self._store = store
-        self._policy = policy
-        self._plan = plan
-        self._selection = selection
-        self._sums = sums
-        self._channels = [channel.id for channel in store.channels()]
-        self._meters = _Meters(store, selection.cohort, selection.by_meter)
-        packed = [selection.segments]
-        if selection.by_meter is not None:
-            packed = [selection.by_meter[meter] for meter in self._meters.names]
-        self._segments = [read_segments(segments, plan.groups) for segments in packed]
-        partner = selection.partner
-        self._partners = partner and _Meters(store, partner.cohort, partner.meters.values())
-        self._with_beta = {v for term in plan.terms if len(term.factors) == 2 for v in term.factors}
-        self._withheld: Counter[tuple[int, Reason]] = Counter()
-
-    def run(self) -> Part:
-        cohort, meters = self._selection.cohort, self._meters.names
-        stored = np.array(self._store.pages(cohort) if meters else [], np.int64)
-        for pages in _page_ranges(stored, self._segments, len(meters)):
-            window = self._meters.window(pages, self._with_beta)
-            groups = np.stack([groups_at(segments, window.slots) for segments in self._segments])
-            self._add_window(window, np.broadcast_to(groups, window.shape))
-        withheld = [Withheld(*key, count) for key, count in sorted(self._withheld.items()) if count]
-        return Part(cohort, meters, [term.labels() for term in self._sums], withheld)
-
-    def _add_window(self, window: Window, groups: Integers) -> None:
-        sides = {0: Overlay(window), **self._partner_side(window)}
-        factors, admitted = self._admit(sides, groups >= 0)
-        for index, name in enumerate(self._plan.series):
-            with_beta = SERIES + index in self._with_beta
-            factors[SERIES + index] = _series_factor(window, name, with_beta=with_beta)
-        uneven: dict[int, Flags] = {}
-        for term, total in zip(self._plan.terms, self._sums, strict=True):
-            cells = groups >= 0
-            for side in sides:
-                if over := [admitted[v] for v in term.over if side <= v < side + PARTNER]:
-                    having, refused = rows_with_all(self._policy, over)
-                    uneven[term.over[0]] = uneven.get(term.over[0], refused) | refused
-                else:
-                    having = np.logical_or.reduce([admitted[side + c] for c in self._channels])
-                cells = cells & having
-            chosen = [factors[variable] for variable in sorted(term.factors)]
-            for factor in (factor for factor in chosen if factor.is_series):
-                cells = cells & factor.present
-            total.add(chosen, cells, groups, window.slots)
-        for variable, cells in uneven.items():
-            self._withheld[variable % PARTNER, Reason.UNEVEN] += int(cells.sum())
-
-    def _admit(
-        self, sides: dict[int, Overlay], selected: Flags
-    ) -> tuple[dict[int, Factor], dict[int, Flags]]:
-        """For each variable that a term needs: its labels, and the cells that may count."""
-        factors, admitted = {}, {}
-        for side, overlay in sides.items():
-            needed = [
-                [v - side for v in term.over if side <= v < side + PARTNER] or self._channels
-                for term in self._plan.terms
-            ]
-            for channel in set().union(*needed):
-                plan = self._plan
-                admission = admit(self._policy, plan.source, plan.degree, overlay.window, channel)
-                factors[side + channel] = Factor(overlay, channel, admission.sheet)
-                admitted[side + channel] = overlay.view(admission.cells) & selected
-                under = np.zeros(overlay.window.shape, np.bool_)
-                under[overlay.locate(selected)] = True
-                for reason, count in admission.count_withheld(under).items():
-                    self._withheld[channel, reason] += count
-        return factors, admitted
-
-    def _partner_side(self, own: Window) -> dict[int, Overlay]:
-        partner = self._selection.partner
-        if not (partner and self._partners):
-            return {}
-        pages, column = divmod(partner.lag, PAGE_SLOTS)
-        window = self._partners.window(
-            range(own.pages.start + pages, own.pages.stop + pages + bool(column)),
-            {variable - PARTNER for variable in self._with_beta},
-        )
-        rows = np.array([window.row_of[partner.meters[meter]] for meter in self._meters.names])
-        return {PARTNER: Overlay(window, rows, column, len(own.slots), partner.lag)}
+    def part(self) -> Part:
+        labels = [joined(x for found in self.found for x in found.labels[n]) for n in self._terms]
+        counts = sum((found.withheld for found in self.found), Tally())
+        withheld = [Withheld(*key, count) for key, count in sorted(counts.items())]
+        return Part(self._meters.cohort, self._meters.names, labels, withheld)
 
 
-def _series_factor(own: Window, name: str, *, with_beta: bool) -> Factor:
-    window = Window(own.store, name, {name: 0}, {}, own.pages, set())
-    sheet = Readings(window, secret_blocks(own.store, name, own.pages, with_beta=with_beta))
-    overlay = Overlay(window, np.zeros(own.shape[0], np.int64), 0, len(own.slots))
-    return Factor(overlay, SERIES_CHANNEL, sheet, is_series=True)
+def _start(
+    store: Store,
+    policy: Policy,
+    plan: Plan,
+    selection: Selection,
+    totals: Sequence[Accumulator],
+    runner: Runner,
+) -> _PartInWork:
+    by_meter = selection.by_meter
+    meters = Meters(store, selection.cohort, None if by_meter is None else list(by_meter))
+    packed = [selection.segments] if by_meter is None else [by_meter[m] for m in meters.names]
+    segments = [read_segments(each, plan.groups) for each in packed]
+    part = _PartInWork(plan, meters)
+    if by_meter is None and not plan.series:
+        segments[0], part.found = use_digests(store, policy, plan, meters, segments[0], totals)
+        part.expected = len(part.found)
+    for piece in cut_into_pieces(
+        store, plan, selection, meters, segments, portable=runner.portable
+    ):
+        part.expected += 1
+        runner.submit(piece, part.found.append)
+    return part
 
 
-def _sum_series(store: Store, plan: Plan, selection: Selection, total: TermSum) -> Part:
+def _sum_series(store: Store, plan: Plan, selection: Selection, total: Accumulator) -> Part:
     name, segments = selection.cohort, read_segments(selection.segments, plan.groups)
-    stored = [
-        block.page for block in secret_blocks(store, name, range(PAGE_LIMIT), with_beta=False)
-    ]
-    for pages in _page_ranges(np.unique(np.array(stored, np.int64)), [segments], 1):
+    blocks, labels = secret_blocks(store, name, range(PAGE_LIMIT), with_beta=False), []
+    stored = np.unique(np.array([block.page for block in blocks], np.int64))
+    for pages in page_ranges(stored, [segments], 1):
         window = Window(store, name, {name: 0}, {}, pages, set())
-        factor = _series_factor(window, name, with_beta=False)
+        factor = series_factor(store, name, window, with_beta=False)
         groups = groups_at(segments, window.slots)[np.newaxis]
-        total.add([factor], factor.present & (groups >= 0), groups, window.slots)
-    return Part(name, [name], [total.labels()], [])
-
-
-def _page_ranges(stored: Integers, segments: Sequence[Records], rows: int) -> Iterator[range]:
-    """Ranges that cover the stored pages which the segments touch, and no others."""
-    touched = np.zeros(len(stored), np.bool_)
-    for each in segments:
-        starts = np.searchsorted(each["first"], (stored + 1) * PAGE_SLOTS)
-        touched |= starts > np.searchsorted(ends(each), stored * PAGE_SLOTS, "right")
-    pages = stored[touched]
-    longest = max(1, _CELLS_PER_WINDOW // (max(rows, 1) * PAGE_SLOTS))
-    for stretch in np.split(pages, np.flatnonzero(np.diff(pages) > 1) + 1):
-        for first in stretch[::longest].tolist():
-            yield range(first, min(first + longest, int(stretch[-1]) + 1))
+        share = [factor], factor.present & (groups >= 0)
+        add_plain(total, share, groups)
+        labels.append(labels_of(*share, window.slots))
+    return Part(name, [name], [joined(labels)], [])

@@ -1,95 +1,108 @@
-"""Adds a window's cells to one term of a plan, and notes which labels went in."""
+"""Adds a piece's cells to a plan's terms."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from hushmeter_cloud.accumulator import Accumulator
 from hushmeter_cloud.factors import Factor
+from hushmeter_cloud.labels import labels_of
+from hushmeter_cloud.pieces import Piece
+from hushmeter_cloud.policy import Policy
+from hushmeter_cloud.survey import Survey, Tally, survey, tally
 from hushmeter_cloud.window import Flags, Folded
 from hushmeter_core import words
 from hushmeter_core.channels import channel_name
 from hushmeter_core.errors import DegreeError
-from hushmeter_core.plan import Labels
-from hushmeter_core.runs import Integers, Records, coalesce, run_type
+from hushmeter_core.plan import Labels, Plan, Term
+from hushmeter_core.runs import Integers
 from hushmeter_core.words import Words
 
-_RUN_KEYS = ("meter", "seed", "revision")
+Share = tuple[list[Factor], Flags]  # cells, and the factors whose product is summed over them
 
 
-class TermSum:
-    """One selection's share of a term. Without a `total` it only notes labels."""
+@dataclass
+class Found:
+    """For each term the labels that went in, and what was withheld."""
 
-    def __init__(self, total: Accumulator | None) -> None:
-        self._total = total
-        self._runs: dict[tuple[tuple[int, ...], ...], list[Records]] = defaultdict(list)
-
-    def add(
-        self, factors: Sequence[Factor], cells: Flags, groups: Integers, slots: Integers
-    ) -> None:
-        if len(factors) == 2:
-            left, right = factors
-            lean = cells & ~(left.has_beta & right.has_beta)
-            if lean.any():
-                self.add([_declared_product(left, right, lean)], lean, groups, slots)
-                cells = cells & ~lean
-        if not cells.any():
-            return
-        self._note(factors, cells, slots)
-        if self._total is None or not factors:
-            return
-        if len(factors) == 2:
-            _add_products(self._total, factors[0], factors[1], cells, groups)
-        elif isinstance(folded := factors[0].sheet, Folded):
-            columns = cells.any(axis=0)
-            self._total.add(groups[0, columns], folded.sums(cells)[columns])
-        else:
-            self._total.add(groups[cells], factors[0].a(cells))
-
-    def labels(self) -> list[Labels]:
-        found = []
-        for (channels, lags), parts in self._runs.items():
-            runs = np.concatenate(parts)
-            ordered = runs[np.argsort(runs["meter"], kind="stable")]
-            found.append(Labels(channels, lags, coalesce(ordered, _RUN_KEYS).tobytes()))
-        return found
-
-    def _note(self, factors: Sequence[Factor], cells: Flags, slots: Integers) -> None:
-        labels = [
-            (factor.overlay.view(factor.sheet.seed), factor.overlay.view(factor.sheet.revision))
-            for factor in factors
-        ]
-        continues = np.zeros((cells.shape[0], cells.shape[1] + 1), np.bool_)
-        continues[:, 1:-1] = cells[:, 1:] & cells[:, :-1]
-        for array in (array for label in labels for array in label):
-            continues[:, 1:-1] &= array[:, 1:] == array[:, :-1]
-        starts = rows, firsts = np.nonzero(cells & ~continues[:, :-1])
-        lasts = np.nonzero(cells & ~continues[:, 1:])[1]
-        runs = np.zeros(len(rows), run_type(len(factors)))
-        runs["meter"], runs["first"], runs["count"] = rows, slots[firsts], lasts - firsts + 1
-        for position, (seeds, revisions) in enumerate(labels):
-            runs["seed"][:, position] = seeds[starts]
-            runs["revision"][:, position] = revisions[starts]
-        channels = tuple(factor.channel for factor in factors)
-        self._runs[channels, tuple(factor.overlay.lag for factor in factors)].append(runs)
+    labels: list[list[Labels]]
+    withheld: Tally
 
 
-def _add_products(
-    total: Accumulator, left: Factor, right: Factor, cells: Flags, groups: Integers
+def add_piece(policy: Policy, plan: Plan, piece: Piece, totals: Sequence[Accumulator]) -> Found:
+    groups = piece.groups()
+    found = survey(policy, plan.source, plan.degree, plan.terms, piece, groups >= 0)
+    shares = [shares_of(term, found, n) for n, term in enumerate(plan.terms)]
+    if not plan.dry:
+        for term_shares, total in zip(shares, totals, strict=True):
+            for share in term_shares:
+                add_plain(total, share, groups)
+        add_powers(plan.terms, shares, totals, groups)
+    return Found(
+        [[labels_of(*share, piece.window.slots) for share in each] for each in shares],
+        tally(found.withheld, zip(plan.terms, found.uneven, strict=True)),
+    )
+
+
+def shares_of(term: Term, found: Survey, number: int) -> list[Share]:
+    """A product is of two ciphertexts where both are full, and elsewhere a lean meter's own."""
+    factors, cells = [found.factors[v] for v in sorted(term.factors)], found.cells[number]
+    shares = [(factors, cells)]
+    if len(factors) == 2:
+        left, right = factors
+        if (lean := cells & ~(left.has_beta & right.has_beta)).any():
+            shares = [(factors, cells & ~lean), ([_declared_product(left, right, lean)], lean)]
+    return [share for share in shares if share[1].any()]
+
+
+def add_plain(total: Accumulator, share: Share, groups: Integers) -> None:
+    """All of a linear sum. Of m m' - b b' = a a' + a' b + a b', the first part."""
+    factors, cells = share
+    if len(factors) == 2:
+        total.add(groups[cells], words.multiply(factors[0].a(cells), factors[1].a(cells)))
+    elif factors and isinstance(folded := factors[0].sheet, Folded):
+        columns = cells.any(axis=0)
+        total.add(groups[0, columns], folded.sums(cells)[columns])
+    elif factors:
+        total.add(groups[cells], factors[0].a(cells))
+
+
+def add_powers(
+    terms: Sequence[Term],
+    shares: Sequence[list[Share]],
+    totals: Sequence[Accumulator],
+    groups: Integers,
 ) -> None:
-    """m m' - b b' = a a' + a' b + a b', and beta^a' encrypts a' b."""
-    left_a, right_a = left.a(cells), right.a(cells)
-    total.add(groups[cells], words.multiply(left_a, right_a))
-    if left is right:
-        _add_powers(total, left, cells, groups, words.add(left_a, left_a))
-    else:
-        _add_powers(total, left, cells, groups, right_a)
-        _add_powers(total, right, cells, groups, left_a)
+    """The rest of each product: beta^a' encrypts a' b."""
+    products: dict[tuple[int, ...], list[tuple[Share, Accumulator]]] = defaultdict(list)
+    for term, term_shares, total in zip(terms, shares, totals, strict=True):
+        for share in (share for share in term_shares if len(share[0]) == 2):
+            products[tuple(sorted(term.factors))].append((share, total))
+    for users in products.values():
+        left, right = users[0][0][0]
+        for owners, cells in _by_owners([(share[1], total) for share, total in users]):
+            left_a = left.a(cells)
+            if left is right:
+                _queue(owners, left, cells, groups, words.add(left_a, left_a))
+            else:
+                _queue(owners, left, cells, groups, right.a(cells))
+                _queue(owners, right, cells, groups, left_a)
 
 
-def _add_powers(
-    total: Accumulator, base: Factor, cells: Flags, groups: Integers, exponents: Words
+def _by_owners(users: list[tuple[Flags, Accumulator]]) -> Iterator[tuple[list[Accumulator], Flags]]:
+    """Terms of one product may differ in their rows. Split the cells by who needs them."""
+    left = np.logical_or.reduce([cells for cells, _ in users])
+    while left.any():
+        first = np.unravel_index(np.argmax(left), left.shape)
+        alike = np.logical_and.reduce([cells == cells[first] for cells, _ in users])
+        yield [total for cells, total in users if cells[first]], alike
+        left = left & ~alike
+
+
+def _queue(
+    owners: list[Accumulator], base: Factor, cells: Flags, groups: Integers, exponents: Words
 ) -> None:
     if base.is_series:
         # A slot's beta serves every meter, so one power does for all those of a group.
@@ -99,7 +112,7 @@ def _add_powers(
         cells = np.zeros_like(cells)
         cells[rows[firsts], columns[firsts]] = True
         exponents = words.group_totals(exponents, ranks, len(firsts))[np.argsort(firsts)]
-    total.add_powers(groups[cells], base.beta(cells), exponents)
+    owners[0].powers.add(owners, groups[cells], base.beta(cells), exponents)
 
 
 def _declared_product(left: Factor, right: Factor, lean: Flags) -> Factor:

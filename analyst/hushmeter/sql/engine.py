@@ -11,6 +11,7 @@ from sqlglot.errors import SqlglotError
 from hushmeter.analyst import Analyst
 from hushmeter.result import Result, Withholding
 from hushmeter.sql import syntax
+from hushmeter.sql.databases import Databases
 from hushmeter.sql.dialect import to_sql
 from hushmeter.sql.explain import explain
 from hushmeter.sql.planner import Planner
@@ -23,7 +24,7 @@ from hushmeter_core.plan import Catalogue
 
 
 @contextmanager
-def open_query(analyst: Analyst) -> Iterator["Query"]:
+def open_query(analyst: Analyst, databases: Databases) -> Iterator["Query"]:
     """Whatever goes wrong inside is raised as a `HushmeterError`."""
     catalogue = analyst.cloud.catalogue()
     if catalogue.interval != analyst.deployment.interval:
@@ -31,7 +32,7 @@ def open_query(analyst: Analyst) -> Iterator["Query"]:
             f"the cloud has slots of {catalogue.interval} s and the analyst of "
             f"{analyst.deployment.interval} s: give both the same deployment.json"
         )
-    with closing(Workspace(analyst, catalogue)) as workspace:
+    with closing(Workspace(analyst, catalogue, databases)) as workspace:
         try:
             yield Query(analyst, catalogue, workspace)
         except duckdb.Error as error:

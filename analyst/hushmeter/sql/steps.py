@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -123,11 +124,10 @@ class SumsStep(Step):
     def rewrite(self) -> None:
         """Have each call finished from the sums of the groups whose rows it meets."""
         scan, cell = self.scan, self.scan.relation.cell(0)
-        function = self._workspace.function(self._finish)
         members = f"list({cell} || {weights_sql(list(scan.weights()))}) FILTER (WHERE {cell} >= 0)"
-        for number, call in enumerate(scan.calls):
-            finished = f"CAST({function}({number}, {members}) AS {call.type})"
-            call.node.replace(parse_expression(finished))
+        for call, statistic in zip(scan.calls, self._statistics, strict=True):
+            finished = self._workspace.call(partial(self._finish, statistic), members)
+            call.node.replace(parse_expression(f"CAST({finished} AS {call.type})"))
         if len(self.views) == 2:
             scan.select.where(parse_expression(f"{cell} = {scan.relation.cell(1)}"), copy=False)
         elif not scan.select.args.get("joins"):
@@ -149,7 +149,7 @@ class SumsStep(Step):
         for side, view in enumerate(self.views):
             self._workspace.view(self._rows_sql(side, self.scan.relation.cell(side)), view)
 
-    def _finish(self, number: int, members: list[str] | None) -> str | None:
+    def _finish(self, statistic: Statistic, members: list[str] | None) -> str | None:
         found = []
         for member in members or ():
             group, bar, rest = member.partition("|")
@@ -159,7 +159,7 @@ class SumsStep(Step):
                     "time: round it, or register it as a series"
                 )
             found.append((int(group), weights))
-        return self._statistics[number].text(self._sums, found)
+        return statistic.text(self._sums, found)
 
 
 class TotalsStep(Step):

@@ -9,15 +9,13 @@ from typing import Any
 
 import duckdb
 import numpy as np
-from duckdb.func import FunctionNullHandling
-from duckdb.sqltypes import INTEGER, VARCHAR
 from numpy.typing import NDArray
 from sqlglot import exp
 
 from hushmeter.analyst import Analyst
 from hushmeter.sql import syntax
+from hushmeter.sql.databases import FINISH, Databases
 from hushmeter.sql.dialect import parse_expression, to_sql
-from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import HushmeterError, QueryError
 from hushmeter_core.plan import Catalogue
 from hushmeter_core.runs import Integers
@@ -57,19 +55,15 @@ class Probe:
 
 
 class Workspace:
-    """`schema` has the tables, empty, to bind and name things as DuckDB would on the plaintext.
+    """One query's tables, in the connection's `Databases`."""
 
-    `db` lacks them, so a reference that the planner missed fails instead of finding no rows.
-    """
-
-    def __init__(self, analyst: Analyst, catalogue: Catalogue) -> None:
+    def __init__(self, analyst: Analyst, catalogue: Catalogue, databases: Databases) -> None:
         self.channels = {channel.name: channel for channel in catalogue.channels}
         self.series = {series.name.lower(): series for series in catalogue.series}
         self.failure: HushmeterError | None = None  # raised under DuckDB, which hides its type
         self._analyst = analyst
         self._contents: dict[str, tuple[Integers, Integers]] = {}
         self._numbers = count()
-        self.schema, self.db = _connect(analyst.deployment), _connect(analyst.deployment)
         self._columns = {
             table: public
             | ({"meters": "BIGINT"} if table == "totals" else {})
@@ -80,11 +74,12 @@ class Workspace:
             for name, series in self.series.items()
         }
         self.tables = self._columns.keys()
-        for table, columns in self._columns.items():
-            listed = ", ".join(f'"{name}" {kind}' for name, kind in columns.items())
-            self.schema.execute(f'CREATE TABLE "{table}" ({listed})')
+        self._calls = databases.calls
+        self.schema, self.db = databases.schema(self._columns), databases.work()
+        self.db.execute("SET enable_progress_bar = false")
 
     def close(self) -> None:
+        self._calls.clear()
         self.schema.close()
         self.db.close()
 
@@ -96,12 +91,12 @@ class Workspace:
 
     def view(self, query: str, name: str | None = None) -> str:
         name = name or self.new_name()
-        self.db.execute(f"CREATE OR REPLACE VIEW {name} AS {query}")
+        self.db.execute(f"CREATE OR REPLACE TEMP VIEW {name} AS {query}")
         return name
 
     def table(self, query: str) -> str:
         name = self.new_name()
-        self.db.execute(f"CREATE TABLE {name} AS {query}")
+        self.db.execute(f"CREATE TEMP TABLE {name} AS {query}")
         return name
 
     def empty_rows(self, table: str, cell: str) -> str:
@@ -127,7 +122,7 @@ class Workspace:
         """Make a table (id, cohort, meter) that numbers the pairs, and return its name."""
         name = self.new_name()
         self.db.execute(
-            f"""CREATE TABLE {name} AS
+            f"""CREATE TEMP TABLE {name} AS
                 SELECT generate_subscripts(pairs, 1) - 1 AS id, unnest(pairs)[1] AS cohort,
                        unnest(pairs)[2] AS meter
                 FROM (SELECT CAST(CAST(? AS JSON) AS VARCHAR[][]) AS pairs)""",
@@ -163,30 +158,25 @@ class Workspace:
 
     def probe(self) -> Probe:
         name = self.new_name()
-        self.db.execute(f"CREATE SEQUENCE {name}")
+        self.db.execute(f"CREATE TEMP SEQUENCE {name}")
         read = f"FROM duckdb_sequences() WHERE sequence_name = '{name}' AND last_value IS NOT NULL"
         return Probe(
             f"CASE WHEN nextval('{name}') < 0 THEN 0::BIGINT END",
             lambda: bool(self.db.execute(read).fetchall()),
         )
 
-    def function(self, finish: Callable[[int, list[str] | None], str | None]) -> str:
-        def guarded(number: int, members: list[str] | None) -> str | None:
+    def call(self, finish: Callable[[list[str] | None], str | None], argument: str) -> str:
+        """SQL that calls a Python function."""
+
+        def guarded(members: list[str] | None) -> str | None:
             try:
-                return finish(number, members)
+                return finish(members)
             except HushmeterError as error:
                 self.failure = error
                 raise
 
-        name = self.new_name()
-        self.db.create_function(
-            name,
-            guarded,
-            [INTEGER, duckdb.list_type(VARCHAR)],
-            VARCHAR,
-            null_handling=FunctionNullHandling.SPECIAL,
-        )
-        return name
+        self._calls.append(guarded)
+        return f"{FINISH}({len(self._calls) - 1}, {argument})"
 
     def stop_clock(self, tree: exp.Expr) -> None:
         """A query runs as several statements, and `now()` must be the same in all of them."""
@@ -195,12 +185,3 @@ class Workspace:
             (values,) = self.db.execute(f"SELECT {', '.join(parts)}").fetchall()
             for node, (text, kind) in zip(clocks, values, strict=True):
                 node.replace(parse_expression(f"CAST('{text}' AS {kind})"))
-
-
-def _connect(deployment: Deployment) -> duckdb.DuckDBPyConnection:
-    db = duckdb.connect(config={"autoinstall_known_extensions": False})
-    db.execute("SET TimeZone = ?", [deployment.zone.key])
-    # A query reads no file, and decrypted sums never spill into one.
-    db.execute("SET temp_directory = ''; SET enable_external_access = false")
-    db.execute("SET enable_progress_bar = false")
-    return db

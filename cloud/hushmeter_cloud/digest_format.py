@@ -1,0 +1,81 @@
+"""Roll-ups and moments: sums over whole cohorts that the cloud works out before it is asked.
+
+A *roll-up* covers up to a book of pages. For each common term it has each slot's sum of a, and the
+labels as runs. A *moment* has what a roll-up leaves out of a day's products: their powers of beta.
+Both follow from the stored ciphertexts, so one that is stale or damaged is passed over.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import TypeVar
+
+import msgspec
+
+from hushmeter_cloud.policy import Policy
+from hushmeter_cloud.store import Store
+from hushmeter_core.plan import Labels, Reason, Source, Term
+from hushmeter_core.records import pack_record, unpack_record
+
+BOOK_PAGES = 32
+_PAIRED_CHANNELS = 3  # the first declared; pairs grow as the square of this
+
+Record = TypeVar("Record")
+
+
+class TermRollup(msgspec.Struct, array_like=True):
+    """Arrays by slot. An empty one stands for zeros."""
+
+    sums: bytes
+    labels: list[Labels]
+    has_powers: bytes  # a byte each
+    uneven: bytes  # an i64 each
+
+
+class View(msgspec.Struct, array_like=True):
+    """What the policy admits for one source and degree. `parts` numbers each term's roll-up."""
+
+    parts: list[tuple[Term, int]]
+    withheld: list[tuple[int, Reason, bytes]]
+
+
+class Rollup(msgspec.Struct, array_like=True):
+    meters: list[str]
+    views: dict[str, View]
+
+
+class Moment(msgspec.Struct, array_like=True):
+    """It is empty if the day's betas were gone before it could be made."""
+
+    products: list[tuple[Term, bytes]]
+
+
+def rules(store: Store, policy: Policy) -> str:
+    """All that a digest depends on besides its pages."""
+    return f"1 {policy.name} {policy.min_cohort} {[channel.id for channel in store.channels()]}"
+
+
+def view_name(policy: Policy, source: Source, degree: int) -> str:
+    return source + " squares" * (degree == 2 and not policy.is_open)
+
+
+def common_terms(source: Source, degree: int, channels: Sequence[int]) -> list[Term]:
+    """Those of counts, sums, variances and covariances."""
+    rows: list[tuple[int, ...]] = [(channel,) for channel in channels]
+    if source == "readings":
+        rows += combinations(channels[:_PAIRED_CHANNELS], 2)
+    terms = [Term()]
+    for over in rows:
+        terms += [Term((), over), *(Term((channel,), over) for channel in over)]
+        if degree == 2:
+            terms += [Term((low, high), over) for low in over for high in over if low <= high]
+    return terms
+
+
+def pack(store: Store, place: tuple[object, ...], record: msgspec.Struct | bytes) -> bytes:
+    payload = record if isinstance(record, bytes) else msgspec.msgpack.encode(record)
+    return pack_record(store.key_id, repr(place).encode(), payload)
+
+
+def unpack(store: Store, place: tuple[object, ...], data: object, kind: type[Record]) -> Record:
+    payload = unpack_record(store.key_id, repr(place).encode(), data)
+    return msgspec.msgpack.decode(payload, type=kind)

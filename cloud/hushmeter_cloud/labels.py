@@ -1,0 +1,51 @@
+"""The labels that went into a term, as runs of slots."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from hushmeter_cloud.factors import Factor
+from hushmeter_cloud.window import Flags
+from hushmeter_core.plan import Labels
+from hushmeter_core.runs import Integers, Records, coalesce, run_type
+
+_RUN_KEYS = ("meter", "seed", "revision")
+
+
+def labels_of(factors: Sequence[Factor], cells: Flags, slots: Integers) -> Labels:
+    sheets = [
+        (factor.overlay.view(factor.sheet.seed), factor.overlay.view(factor.sheet.revision))
+        for factor in factors
+    ]
+    continues = np.zeros((cells.shape[0], cells.shape[1] + 1), np.bool_)
+    continues[:, 1:-1] = cells[:, 1:] & cells[:, :-1]
+    for array in (array for sheet in sheets for array in sheet):
+        continues[:, 1:-1] &= array[:, 1:] == array[:, :-1]
+    starts = rows, firsts = np.nonzero(cells & ~continues[:, :-1])
+    lasts = np.nonzero(cells & ~continues[:, 1:])[1]
+    runs = np.zeros(len(rows), run_type(len(factors)))
+    runs["meter"], runs["first"], runs["count"] = rows, slots[firsts], lasts - firsts + 1
+    for position, (seeds, revisions) in enumerate(sheets):
+        runs["seed"][:, position] = seeds[starts]
+        runs["revision"][:, position] = revisions[starts]
+    lags = tuple(factor.overlay.lag for factor in factors)
+    return Labels(tuple(factor.channel for factor in factors), lags, runs.tobytes())
+
+
+def runs_of(labels: Labels) -> Records:
+    return np.frombuffer(labels.runs, run_type(len(labels.channels)))
+
+
+def joined(parts: Iterable[Labels]) -> list[Labels]:
+    """With each meter's runs in order, and as long as they can be: a run costs two pads."""
+    found: dict[tuple[tuple[int, ...], tuple[int, ...]], list[bytes]] = defaultdict(list)
+    for part in parts:
+        if part.runs:
+            found[part.channels, part.lags].append(part.runs)
+    result = []
+    for (channels, lags), packed in found.items():
+        runs = runs_of(Labels(channels, lags, b"".join(packed)))
+        ordered = runs.take(np.lexsort((runs["first"], runs["meter"])))
+        result.append(Labels(channels, lags, coalesce(ordered, _RUN_KEYS).tobytes()))
+    return result

@@ -1,0 +1,55 @@
+"""Works out the moments of some days."""
+
+from collections.abc import Sequence
+from datetime import datetime, time, timedelta
+from itertools import pairwise
+
+import numpy as np
+
+from hushmeter_cloud.accumulator import accumulators
+from hushmeter_cloud.digest_format import Moment, common_terms
+from hushmeter_cloud.pieces import Meters, Piece, page_ranges
+from hushmeter_cloud.policy import Policy
+from hushmeter_cloud.store import Store
+from hushmeter_cloud.survey import survey
+from hushmeter_cloud.terms import add_powers, shares_of
+from hushmeter_core.deployment import Deployment
+from hushmeter_core.errors import DegreeError
+from hushmeter_core.runs import SEGMENT
+
+Day = tuple[int, int]  # its first slot, and the next day's
+
+
+def days_meeting(deployment: Deployment, first: int, end: int) -> list[Day]:
+    """The days of the deployment's zone that have any of these slots."""
+    edges: list[int] = []
+    date = deployment.time_of(first).date()
+    while not edges or edges[-1] < end:
+        midnight = datetime.combine(date, time(), deployment.zone).timestamp()
+        edges.append(max(0, -int(-midnight // deployment.interval)))
+        date += timedelta(days=1)
+    return [day for day in pairwise(edges) if day[0] < day[1]]
+
+
+def moments_of(store: Store, policy: Policy, meters: Meters, days: Sequence[Day]) -> list[Moment]:
+    """`days` ascend. A product that lean readings lack is left out."""
+    public, channels = store.deployment.public, [channel.id for channel in store.channels()]
+    terms = [term for term in common_terms("readings", 2, channels) if len(term.factors) == 2]
+    totals = dict(zip(terms, accumulators(public, len(days), [2] * len(terms)), strict=True))
+    segments = np.array([(day[0], day[1] - day[0], n) for n, day in enumerate(days)], SEGMENT)
+    stored = np.array(store.pages(meters.cohort), np.int64)
+    for pages in page_ranges(stored, [segments], len(meters.names)):
+        piece = Piece(meters.window(store, pages, set(channels)), [segments])
+        terms, groups, shares = list(totals), piece.groups(), {}
+        found = survey(policy, "readings", 2, terms, piece, groups >= 0)
+        for number, term in enumerate(terms):
+            try:
+                shares[term] = shares_of(term, found, number)
+            except DegreeError:
+                del totals[term]
+        add_powers(list(shares), list(shares.values()), [totals[t] for t in shares], groups)
+    products = {term: total.partial().products for term, total in totals.items()}
+    return [
+        Moment([(t, public.pack(p[n]) if n in p else b"") for t, p in products.items()])
+        for n in range(len(days))
+    ]

@@ -1,0 +1,86 @@
+"""Gathers powers of betas into long multi-exponentiations, and runs them beside the reading."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Protocol
+
+import numpy as np
+from gmpy2 import mpz
+from numpy.typing import NDArray
+
+from hushmeter_cloud.multiexp import multi_exp
+from hushmeter_core.joye_libert import PublicKey
+from hushmeter_core.runs import Integers
+from hushmeter_core.words import Words
+
+# A longer pass costs less a term. This many bytes of betas may wait, and as many be in a pass.
+WAITING_BYTES = 192 << 20
+
+Betas = NDArray[np.uint8]
+_Chunk = tuple[Integers, Betas, Words]
+
+
+class Owner(Protocol):
+    def multiply(self, group: int, ciphertext: mpz) -> None: ...
+
+
+class Powers:
+    """A power that several sums share, as a covariance matrix's do, is raised once for all."""
+
+    def __init__(self, public: PublicKey, threads: int | None = None) -> None:
+        self._modulus, self._threads = public.n, threads
+        self._waiting: dict[tuple[Owner, ...], list[_Chunk]] = defaultdict(list)
+        self._sizes: Counter[tuple[Owner, ...]] = Counter()
+        self._running: tuple[tuple[Owner, ...], Future[dict[int, mpz]]] | None = None
+
+    def add(
+        self, owners: Sequence[Owner], groups: Integers, betas: Betas, exponents: Words
+    ) -> None:
+        self._waiting[tuple(owners)].append((groups, betas, exponents))
+        self._sizes[tuple(owners)] += betas.nbytes
+        if self._sizes.total() >= WAITING_BYTES:
+            self._start_longest()
+
+    def settle(self) -> None:
+        """Raise all that waits, and hand the products to their owners."""
+        while self._waiting:
+            self._start_longest()
+        self._collect()
+
+    def _start_longest(self) -> None:
+        ((owners, _),) = self._sizes.most_common(1)
+        del self._sizes[owners]
+        groups, betas, exponents = _sorted(self._waiting.pop(owners))
+        self._collect()
+        thread = ThreadPoolExecutor(1)
+        self._running = owners, thread.submit(self._raise, groups, betas, exponents)
+        thread.shutdown(wait=False)
+
+    def _raise(self, groups: Integers, betas: Betas, exponents: Words) -> dict[int, mpz]:
+        starts = np.flatnonzero(np.diff(groups, prepend=-1))
+        offsets = np.append(starts, len(groups))
+        products = multi_exp(self._modulus, betas, exponents, offsets, self._threads)
+        return dict(zip(groups[starts].tolist(), products, strict=True))
+
+    def _collect(self) -> None:
+        if self._running:
+            (owners, future), self._running = self._running, None
+            for group, product in future.result().items():
+                for owner in owners:
+                    owner.multiply(group, product)
+
+
+def _sorted(chunks: list[_Chunk]) -> _Chunk:
+    """Joins the chunks in the order of their groups, and frees each as it goes."""
+    groups = np.concatenate([chunk[0] for chunk in chunks])
+    order = np.argsort(groups, kind="stable")
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    exponents = np.concatenate([chunk[2] for chunk in chunks])[order]
+    betas, end = np.empty((len(groups), chunks[0][1].shape[1]), np.uint8), len(groups)
+    while chunks:
+        part = chunks.pop()[1]
+        betas[places[end - len(part) : end]] = part
+        end -= len(part)
+    return groups[order], betas, exponents
