@@ -19,6 +19,7 @@ _MONTHS = {"mrt": 3, "mrz": 3} | {
     for length in (3, 4, len(name))
 }
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "aest": 10, "aedt": 11}
+_ZONE_HOURS |= {"bst": 1, "wet": 0, "west": 1, "eet": 2, "eest": 3, "nzst": 12, "nzdt": 13}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _CLOCK = (
     r"(?P<hour>\d\d?)"

@@ -8,13 +8,14 @@ from hushmeter.tables.cells import is_remark
 from hushmeter.tables.containers.grid import Grid, Row
 from hushmeter.tables.containers.opening import Markup, open_file
 from hushmeter.tables.dates import is_date
-from hushmeter.tables.headers import energy_unit, key_role, says_utc, slug
+from hushmeter.tables.headers import energy_unit, key_role, slug
 from hushmeter.tables.hints import Hints
 from hushmeter.tables.limits import HEADER_WITHIN_LINES
 from hushmeter.tables.numbers import is_missing, is_number
 from hushmeter.tables.problems import quoted
 from hushmeter.tables.sheet import Header, Sheet
 from hushmeter.tables.slot_headers import find_slot_columns
+from hushmeter.tables.stated_zone import says_utc
 from hushmeter_core.errors import InputError
 
 Finder = Callable[[Grid, Hints], Header]

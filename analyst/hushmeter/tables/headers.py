@@ -21,6 +21,8 @@ _AROUND = "read(ing)?|interval|period|settlement|valid|local|utc|gmt|unix|epoch|
 _TIME_HEADER = re.compile(
     f"({_AROUND})*({_WHEN}|{_START}|{_END})({_WHEN}|{_START}|{_END}|{_AROUND})*"
 )
+_START_WORD = re.compile(f"{_START}|debut")
+_END_WORD = re.compile(f"({_AROUND})?({_END}|ended|ende|einde?|fin|slut)({_WHEN})*")
 _LABEL = re.compile(
     r"(.*_)?(id|no|nr|number|code|postcode|zip|serial|index|year|month|week|weekday|hour|minute"
     r"|period|duration|length|offset|quality|status|flag)|unnamed_\d+|index_level_\d+"
@@ -105,8 +107,12 @@ def direction(text: str) -> str | None:
     return None if drawn == fed else "kwh" if drawn else "kwh_export"
 
 
-def says_utc(header: str) -> bool:
-    return slug(header).endswith(("utc", "gmt")) or slug(header).startswith(("utc", "gmt"))
+def says_end(header: str) -> bool:
+    """Whether a column that is known to hold times holds the ends of periods."""
+    if role := key_role(header):
+        return role == "end"
+    words = slug(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)).split("_")
+    return any(map(_END_WORD.fullmatch, words)) and not any(map(_START_WORD.fullmatch, words))
 
 
 def energy_unit(text: str) -> str | None:

@@ -1,16 +1,18 @@
 """Finds the columns that say whose a row is and when: by flag, then by name, then by contents."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from hushmeter.tables.batch import Job
 from hushmeter.tables.dates import fields_of, is_date, time_of_day
 from hushmeter.tables.day_periods import numbers_periods
-from hushmeter.tables.headers import direction, key_role, says_utc, slug
+from hushmeter.tables.headers import direction, key_role, says_end, slug
 from hushmeter.tables.numbers import is_missing, is_number
 from hushmeter.tables.problems import quoted
 from hushmeter.tables.sheet import Sheet, TextColumn
+from hushmeter.tables.stated_zone import says_utc, zone_remark
 from hushmeter.tables.timing import Timing
 from hushmeter.tables.when import When, bare_clock
 from hushmeter_core.errors import InputError
@@ -74,10 +76,14 @@ def find_meter(
 
 
 def find_timing(sheet: Sheet, job: Job) -> Timing:
+    return replace(_time_columns(sheet, job), remark=zone_remark(sheet.header.title))
+
+
+def _time_columns(sheet: Sheet, job: Job) -> Timing:
     if job.hints.time_column:
         told = [column_called(sheet, name, "--time-column") for name in job.hints.time_column]
-        starts = [each for each in told if key_role(each.header) != "end"]
-        ends = [each for each in told if key_role(each.header) == "end"]
+        starts = [each for each in told if not says_end(each.header)]
+        ends = [each for each in told if says_end(each.header)]
     else:
         starts, ends = (
             [each for each in sheet.columns if key_role(each.header) == role and any(each.texts)]
@@ -89,6 +95,8 @@ def find_timing(sheet: Sheet, job: Job) -> Timing:
             starts = dated + [each for each in starts if not dated or _is_clock(each)]
         if not any(map(_is_clock, starts + ends)) and not any(map(_has_clock, starts + ends)):
             starts += [each for each in sheet.columns if _is_clock(each)]
+        ends += [each for each in starts if says_end(each.header)]
+        starts = [each for each in starts if not says_end(each.header)]
     start_date, start_clock = _date_and_clock(sheet, starts)
     end_date, end_clock = _date_and_clock(sheet, ends)
     date = start_date or end_date

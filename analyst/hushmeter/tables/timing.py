@@ -8,12 +8,12 @@ import numpy as np
 from hushmeter.tables.batch import NO_TIME, Integers, Job, Periods
 from hushmeter.tables.clock import DAY, Instants, instants, parse_times, to_utc
 from hushmeter.tables.date_order import find_order
-from hushmeter.tables.dates import time_of_day
+from hushmeter.tables.dates import fields_of, time_of_day
 from hushmeter.tables.day_periods import numbered_periods
-from hushmeter.tables.headers import says_utc
 from hushmeter.tables.hints import RepeatedHour
 from hushmeter.tables.problems import quoted
 from hushmeter.tables.sheet import Codes, Mask, TextColumn
+from hushmeter.tables.stated_zone import named_zones, says_utc, zone_called
 from hushmeter.tables.steps import find_lengths
 from hushmeter.tables.when import When
 
@@ -26,6 +26,7 @@ class Timing:
     marks_end: bool = False
     until: When | None = None
     period: TextColumn | None = None  # its number in the day
+    remark: str = ""  # what the title says of the zone
 
     @property
     def columns(self) -> list[TextColumn]:
@@ -33,9 +34,29 @@ class Timing:
         found = [column for each in both if each for column in (each.date, each.clock, each.offset)]
         return [column for column in (*found, self.period) if column]
 
-    def zone(self, otherwise: tzinfo) -> tzinfo:
-        named = (self.when.date, self.when.clock)
-        return UTC if any(each and says_utc(each.header) for each in named) else otherwise
+    def zone(self, otherwise: tzinfo, job: Job) -> tzinfo:
+        """That of the times without an offset."""
+        headers = [each.header for each in (self.when.date, self.when.clock) if each]
+        if any(map(says_utc, headers)):
+            return UTC
+        names = named_zones(" ".join(headers)) or named_zones(self.remark)
+        if not names or job.hints.tz or all(map(_needs_no_zone, self.when.joined().texts)):
+            return otherwise
+        zone = zone_called(list(dict.fromkeys(names)), otherwise)
+        if zone is None:
+            raise self.when.date.row_problem(
+                0,
+                f"the file says that its times are in {'/'.join(names)}, but they would be read "
+                f"in {otherwise}. Name the zone with --tz: a place such as Europe/Berlin if the "
+                "clock has summer time, or else one such as Etc/GMT-1, which is UTC+1.",
+            )
+        job.note(f"Times were read in {zone}, since the file says {'/'.join(names)}.")
+        return zone
+
+
+def _needs_no_zone(text: str) -> bool:
+    fields = fields_of(text)
+    return not fields or any(fields.get(name) for name in ("zone", "sign", "unix"))
 
 
 def find_periods(
@@ -64,7 +85,7 @@ def find_times(
     usual: RepeatedHour | None = None,
 ) -> tuple[TextColumn, Integers, Integers | None]:
     """The times as written and in UTC; and the periods' lengths, if the file states them."""
-    zone = timing.zone(zone)
+    zone = timing.zone(zone, job)
     column = timing.when.joined()
     if timing.period:
         return column, *numbered_periods(column, timing.period, needed, job, zone)

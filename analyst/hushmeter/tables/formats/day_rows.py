@@ -63,7 +63,7 @@ def read_day_rows(sheet: Sheet, slots: SlotColumns, job: Job) -> Batch:
                 f"{quoted(dates.texts[code])} is not a day's start. Give the date alone, or "
                 "use --column-per-meter or --value-column if the columns are not parts of the day.",
             )
-    starts = Calendar(dates, slots, headers, timing.zone(job.zone), job).starts(days, cells)
+    starts = Calendar(dates, slots, headers, timing.zone(job.zone, job), job).starts(days, cells)
     stream = Stream(
         sheet.origin,
         channel,

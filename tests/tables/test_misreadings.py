@@ -1,0 +1,46 @@
+"""Files that are easily read as something else."""
+
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from hushmeter_core.errors import InputError
+from tables.files import FIRST, LONDON, after, csv_of, from_slot, notes, only_column, readings, slot
+
+NOON = slot("2013-07-14T12:00Z")
+
+
+@pytest.mark.parametrize(
+    ("title", "header", "clock"),
+    [
+        ("", "Time (UTC) start", "12:00"),
+        ("", "StartUTCTime", "12:00"),
+        ("", "Timestamp UTC (end of period)", "12:30"),
+        ("", "UTC+10 time", "22:00"),
+        ("", "Timestamp (GMT-03:30)", "08:30"),
+        ("", "datetime (Europe/Berlin)", "14:00"),
+        ("", "Time (GMT/BST)", "13:00"),
+        ("", "Time (CET)", "14:00 CEST"),
+        ("", "ts", "13:00 BST"),
+        ("All times are in UTC", "ts", "12:00"),
+        ("Time zone: Europe/Paris", "ts", "14:00"),
+        ("Times exported 2013-08-01 09:00 UTC", "ts", "13:00"),
+        ("", "Interval end (UTC+2)", "14:30"),
+        ("", "usage_end_time", "13:30"),
+        ("", "DeliveryEnd", "13:30"),
+        ("", "Ende", "13:30"),
+        ("", "Eindtijd", "13:30"),
+        ("", "Calendar time", "13:00"),
+    ],
+)
+def test_what_a_file_says_of_its_times_is_heeded(read, title, header, clock):
+    table = read(f"{title}\nmeter,{header},kwh\nm,2013-07-14 {clock},1", zone=LONDON)
+    assert only_column(table) == [(NOON, 1000)]
+
+
+def test_a_foreign_abbreviation_needs_the_zone(read):
+    text = "meter,Time (CET),kwh\nm,2013-07-14 14:00,1"
+    with pytest.raises(InputError, match=r"line 2: .* in CET, .*--tz"):
+        read(text)
+    assert only_column(read(text, tz=ZoneInfo("Europe/Paris"))) == [(NOON, 1000)]
+    assert only_column(read(text, zone="Europe/Paris")) == [(NOON, 1000)]
