@@ -44,3 +44,13 @@ def test_a_foreign_abbreviation_needs_the_zone(read):
         read(text)
     assert only_column(read(text, tz=ZoneInfo("Europe/Paris"))) == [(NOON, 1000)]
     assert only_column(read(text, zone="Europe/Paris")) == [(NOON, 1000)]
+
+
+def test_a_day_that_runs_up_to_midnight_may_be_stamped_at_the_ends(read):
+    clocks = [f"{n // 2:02}:{n % 2 * 30:02}" for n in range(1, 49)]
+    text = csv_of([("meter", "date", "time", "kwh"), *(("m", "2013-03-13", c, 1) for c in clocks)])
+    with pytest.raises(InputError, match=r"line 49: .*24:00.*--stamps end"):
+        read(text)
+    assert only_column(read(text, stamps="end")) == from_slot(FIRST, [1000] * 48)
+    assert only_column(read(text, stamps="start")) == from_slot(FIRST + 1, [1000] * 48)
+    assert "--stamps end" in notes(read(text.replace("13,24:00", "14,00:00")))

@@ -1,7 +1,7 @@
 """The period that each row of a long table covers, from its time columns."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, time, tzinfo
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from hushmeter.tables.sheet import Codes, Mask, TextColumn
 from hushmeter.tables.stated_zone import named_zones, says_utc, zone_called
 from hushmeter.tables.steps import find_lengths
 from hushmeter.tables.when import When
+
+_YEAR_9000 = 7030 * 365 * DAY
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ def find_periods(
     column, seconds, lengths = find_times(timing, groups, needed, job, zone, usual)
     if lengths is None:
         lengths = find_lengths(column, seconds, groups, needed, job)
+        if not (timing.marks_end or job.hints.stamps):
+            _query_unmarked_ends(column, seconds, lengths, job, timing.zone(zone, job))
     if timing.marks_end:
         seconds = np.where(seconds == NO_TIME, NO_TIME, seconds - lengths)
     return Periods(seconds, lengths)
@@ -115,6 +119,26 @@ def find_times(
             "which is no later. Correct it, or give every period's length with --step.",
         )
     return column, seconds, lengths
+
+
+def _query_unmarked_ends(
+    column: TextColumn, seconds: Integers, lengths: Integers, job: Job, zone: tzinfo
+) -> None:
+    """Whole days that run from 00:30 to midnight were most likely stamped at the periods' ends."""
+    first = int(np.argmin(np.where(seconds == NO_TIME, -NO_TIME, seconds)))
+    last, length = int(np.argmax(seconds)), int(lengths[first])
+    start, end = int(seconds[first]) - length, int(seconds[last])
+    if length >= DAY or not 0 <= start < end - length < _YEAR_9000:
+        return
+    if any(datetime.fromtimestamp(each, zone).time() != time() for each in (start, end)):
+        return
+    doubt = (
+        f"times run from {quoted(column.text_at(first))} to {quoted(column.text_at(last))}, "
+        "as if they marked the ends of their periods."
+    )
+    if fields_of(column.text_at(last)).get("hour") == "24":
+        raise column.row_problem(last, f"the {doubt} Say which with --stamps end or start.")
+    job.note(f"The {doubt} They were taken as starts; --stamps end says otherwise.")
 
 
 def _lengths(starts: Integers, wall: Integers, ends: Instants, shares_date: bool) -> Integers:
