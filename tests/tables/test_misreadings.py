@@ -54,3 +54,10 @@ def test_a_day_that_runs_up_to_midnight_may_be_stamped_at_the_ends(read):
     assert only_column(read(text, stamps="end")) == from_slot(FIRST, [1000] * 48)
     assert only_column(read(text, stamps="start")) == from_slot(FIRST + 1, [1000] * 48)
     assert "--stamps end" in notes(read(text.replace("13,24:00", "14,00:00")))
+
+
+def test_a_minute_column_belongs_to_the_hour(read):
+    rows = [("m", "2013-03-13", n // 2, n % 2 * 30, 1) for n in range(4)]
+    table = read(csv_of([("meter", "date", "hour", "minute", "kwh"), *rows]), interval=3600)
+    assert only_column(table) == from_slot(FIRST // 2, [2000, 2000])
+    assert "left out" not in notes(table)

@@ -14,7 +14,7 @@ from hushmeter.tables.problems import quoted
 from hushmeter.tables.sheet import Sheet, TextColumn
 from hushmeter.tables.stated_zone import says_utc, zone_remark
 from hushmeter.tables.timing import Timing
-from hushmeter.tables.when import When, bare_clock
+from hushmeter.tables.when import When, bare_clock, clock_of
 from hushmeter_core.errors import InputError
 
 _SAMPLE = 50
@@ -102,6 +102,8 @@ def _time_columns(sheet: Sheet, job: Job) -> Timing:
     date = start_date or end_date
     if date is None:
         raise sheet.header_problem("no column holds dates. Name it with --time-column.")
+    if not (start_clock or ends or _has_clock(date)) and (parts := _hour_and_minute(sheet)):
+        return Timing(When(date, clock_of(*parts)), job.hints.stamps == "end", parts=parts)
     if not (start_clock or ends or _has_clock(date)) and (
         period := next(filter(numbers_periods, sheet.columns), None)
     ):
@@ -118,6 +120,11 @@ def _time_columns(sheet: Sheet, job: Job) -> Timing:
     ):
         end = None  # a contract's end, not the reading's
     return Timing(When(date, start_clock, offset), job.hints.stamps == "end" and not end, end)
+
+
+def _hour_and_minute(sheet: Sheet) -> tuple[TextColumn, TextColumn] | None:
+    found = {slug(each.header): each for each in sheet.columns}
+    return (found["hour"], found["minute"]) if {"hour", "minute"} <= set(found) else None
 
 
 def _offset_column(sheet: Sheet, when: When, job: Job) -> TextColumn | None:

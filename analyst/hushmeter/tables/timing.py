@@ -29,12 +29,13 @@ class Timing:
     until: When | None = None
     period: TextColumn | None = None  # its number in the day
     remark: str = ""  # what the title says of the zone
+    parts: tuple[TextColumn, ...] = ()  # those that the clock was put together from
 
     @property
     def columns(self) -> list[TextColumn]:
         both = (self.when, self.until)
         found = [column for each in both if each for column in (each.date, each.clock, each.offset)]
-        return [column for column in (*found, self.period) if column]
+        return [column for column in (*found, self.period, *self.parts) if column]
 
     def zone(self, otherwise: tzinfo, job: Job) -> tzinfo:
         """That of the times without an offset."""

@@ -38,6 +38,11 @@ class When:
         return column
 
 
+def clock_of(hours: TextColumn, minutes: TextColumn) -> TextColumn:
+    both = _paired(hours, minutes, [text and text.zfill(2) for text in minutes.texts])
+    return replace(both, texts=[text.replace(" ", ":") for text in both.texts])
+
+
 def bare_clock(text: str) -> str:
     """00:00, of 00:00-00:30 or of 1899-12-30 00:00."""
     return _DAY_ZERO.sub("", start_of_range(text))
