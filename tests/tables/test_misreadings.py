@@ -61,3 +61,20 @@ def test_a_minute_column_belongs_to_the_hour(read):
     table = read(csv_of([("meter", "date", "hour", "minute", "kwh"), *rows]), interval=3600)
     assert only_column(table) == from_slot(FIRST // 2, [2000, 2000])
     assert "left out" not in notes(table)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[500.1, 500.4, 500.5, 501.2], [n * n / 10 for n in range(48)], [9001, 9003, 9004, 9009]],
+)
+def test_a_running_total_is_not_stored_as_energy(read, values):
+    rows = [("m", after(30 * n), value) for n, value in enumerate(values)]
+    text = csv_of([("meter", "ts", "Meter reading (kWh)"), *reversed(rows)])
+    with pytest.raises(InputError, match=r"running total.*--value-column"):
+        read(text)
+    read(text, value_column=("Meter reading (kWh)",))
+
+
+def test_a_short_rise_is_no_running_total(read):
+    rows = [("m", after(30 * n), value) for n, value in enumerate([0.1, 0.2, 0.5, 1.2])]
+    assert len(only_column(read(csv_of([("meter", "ts", "Energy"), *rows])))) == 4

@@ -146,7 +146,8 @@ def read_table(home: Home, files: Sequence[Path], layout: Layout) -> "Table":
             + (
                 "no slot is covered in full; --keep-partial stores what there is"
                 if table.summary.partial
-                else "check that the file's values are filled in, and in the right --unit"
+                else "check that the file's values are filled in, in the right --unit, and not "
+                "a register's running total"
             )
         )
     households = [replace(h, cohort=h.cohort or layout.cohort) for h in table.households]

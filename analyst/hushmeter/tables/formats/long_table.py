@@ -6,12 +6,13 @@ import numpy as np
 
 from hushmeter.tables.batch import MISSING, Batch, Job, Names, Periods, Stream
 from hushmeter.tables.formats.directions import by_direction, exported, find_directions
-from hushmeter.tables.headers import Likeness, meaning
+from hushmeter.tables.headers import Likeness, meaning, slug
 from hushmeter.tables.keys import column_called, find_cohort, find_meter, find_timing, others
 from hushmeter.tables.measured import find_measured, named_columns, note_left_out
 from hushmeter.tables.names import read_memberships, read_meters, read_names, sole_meter
 from hushmeter.tables.numbers import Notation, is_missing, is_number
 from hushmeter.tables.problems import quoted
+from hushmeter.tables.registers import check_no_running_total
 from hushmeter.tables.sheet import Sheet, TextColumn
 from hushmeter.tables.timing import find_periods
 from hushmeter.tables.units import find_units, read_values
@@ -42,9 +43,16 @@ def read_long_table(sheet: Sheet, job: Job) -> Batch:
     for channel, own in cells.items():
         stream = Stream(sheet.origin, channel, sheet.lines, meters, periods, own)
         if directions and channel.name == "kwh":
-            streams += by_direction(stream, exported(directions), job)
+            parts = list(by_direction(stream, exported(directions), job))
         else:
-            streams.append(stream)
+            parts = [stream]
+        header = measured[channel].header
+        # A column that is called by its channel's name is taken at its word.
+        guessed = slug(header) != channel.name and not job.hints.value_column
+        if guessed and channel.name in ("kwh", "kwh_export"):
+            for part in parts:
+                check_no_running_total(part, header)
+        streams += parts
     return Batch(rows, streams, read_memberships(meters, cohort))
 
 
