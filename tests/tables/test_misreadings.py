@@ -78,3 +78,18 @@ def test_a_running_total_is_not_stored_as_energy(read, values):
 def test_a_short_rise_is_no_running_total(read):
     rows = [("m", after(30 * n), value) for n, value in enumerate([0.1, 0.2, 0.5, 1.2])]
     assert len(only_column(read(csv_of([("meter", "ts", "Energy"), *rows])))) == 4
+
+
+def test_a_row_that_runs_past_midnight_is_not_put_on_one_date(read):
+    clocks = [f"{n // 2 % 24:02}:{n % 2 * 30:02}" for n in range(12, 60)]
+    with pytest.raises(InputError, match="'00:00' follows '23:30'"):
+        read(csv_of([("meter", "date", *clocks), ("m", "2013-03-13", *range(48))]))
+
+
+def test_the_parts_of_a_day_need_not_have_the_unit_of_its_total(read):
+    header = ("meter", "date", *(f"hh_{n}" for n in range(48)), "Total (kWh)")
+    text = csv_of([header, ("m", "2013-03-13", *[250] * 48, 12)])
+    with pytest.raises(InputError, match=r"thousandfold.*--unit"):
+        read(text)
+    assert only_column(read(text, unit="Wh")) == from_slot(FIRST, [250] * 48)
+    assert only_column(read(text.replace("250", "0.25"))) == from_slot(FIRST, [250] * 48)

@@ -21,11 +21,12 @@ from hushmeter.tables.headers import direction, energy_unit, is_label
 from hushmeter.tables.keys import find_cohort, find_meter, find_timing, others
 from hushmeter.tables.measured import note_left_out
 from hushmeter.tables.names import read_memberships, read_meters, sole_meter
-from hushmeter.tables.numbers import Notation
+from hushmeter.tables.numbers import Notation, is_missing, is_number, parse_cells
 from hushmeter.tables.problems import quoted
-from hushmeter.tables.sheet import Sheet
+from hushmeter.tables.sheet import Sheet, TextColumn
 from hushmeter.tables.slot_headers import SlotColumns
 from hushmeter.tables.units import find_units, read_values
+from hushmeter_core.errors import InputError
 
 
 def read_day_rows(sheet: Sheet, slots: SlotColumns, job: Job) -> Batch:
@@ -41,6 +42,7 @@ def read_day_rows(sheet: Sheet, slots: SlotColumns, job: Job) -> Batch:
 
     headers = [sheet.header.cells[index] for index in slots.indices]
     unit = energy_unit(headers[0]) or next((energy_unit(each.header) for each in totals), None)
+    _check_is_one_day(sheet, slots)
     name = f"{headers[0]} to {headers[-1]}" + (f" ({unit})" if unit else "")
     channel = job.channel(direction(headers[0]) or "kwh")
     cells = read_values(
@@ -51,6 +53,8 @@ def read_day_rows(sheet: Sheet, slots: SlotColumns, job: Job) -> Batch:
         Notation(sheet.header.separator, job.hints),
         job,
     )
+    if unit and not (energy_unit(headers[0]) or units or job.hints.unit):
+        _check_unit_of_total(sheet, slots, totals[0], job)
     needed = (cells.states != MISSING).reshape(rows, width).any(axis=1)
     meters = read_meters(meter, needed, job) if meter else sole_meter(sheet.origin, rows, job)
 
@@ -78,3 +82,35 @@ def read_day_rows(sheet: Sheet, slots: SlotColumns, job: Job) -> Batch:
         else [stream]
     )
     return Batch(rows, list(streams), read_memberships(meters, cohort))
+
+
+def _check_is_one_day(sheet: Sheet, slots: SlotColumns) -> None:
+    """As a gas day or a trading day has it: 06:00 to 05:30."""
+    turns = np.flatnonzero(np.diff(slots.labels) < -clock.DAY // 2)
+    if len(turns) == 1 and max(slots.labels[turns[0] + 1 :]) < min(slots.labels[: turns[0] + 1]):
+        before, after = (sheet.header.cells[slots.indices[turns[0] + n]] for n in (0, 1))
+        raise sheet.header_problem(
+            f"{quoted(after)} follows {quoted(before)}, so a row may hold parts of two dates. Give "
+            "each row one date, with its columns in the clock's order, or a row for each time."
+        )
+
+
+def _check_unit_of_total(sheet: Sheet, slots: SlotColumns, total: TextColumn, job: Job) -> None:
+    """The parts of a day borrow its total's unit, but Wh beside a total in kWh are common."""
+    if not all(is_number(text) or is_missing(text) for text in total.texts):
+        return
+    notation = Notation(sheet.header.separator, job.hints)
+
+    def size(column: TextColumn) -> float:
+        cells = parse_cells(column, notation, job.channel("kwh"), 0)
+        return float(np.abs(cells.values).sum(dtype=np.float64))
+
+    try:
+        sizes = sorted([size(total), size(sheet.stacked("", slots.indices))])
+    except InputError:
+        return  # the total is not read, so its notation is no reason to refuse
+    if 900 * sizes[0] < sizes[1] < 1100 * sizes[0]:
+        raise sheet.header_problem(
+            f"{quoted(total.header)} and the sum of the day's columns differ a thousandfold. "
+            "Give the unit of those columns with --unit Wh, kWh or MWh."
+        )
