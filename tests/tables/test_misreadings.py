@@ -93,3 +93,15 @@ def test_the_parts_of_a_day_need_not_have_the_unit_of_its_total(read):
         read(text)
     assert only_column(read(text, unit="Wh")) == from_slot(FIRST, [250] * 48)
     assert only_column(read(text.replace("250", "0.25"))) == from_slot(FIRST, [250] * 48)
+
+
+@pytest.mark.parametrize(
+    ("apart", "count", "start"), [(60, 12, 0), (1440, 7, 0), (1440, 31, 720), (360, 99, 0)]
+)
+def test_a_tidy_file_may_have_regular_gaps(read, apart, count, start):
+    rows = [("m", after(start + apart * n), 1) for n in range(count)]
+    table = read(csv_of([("meter", "ts", "kwh"), *rows]))
+    assert only_column(table) == [(FIRST + (start + apart * n) // 30, 1000) for n in range(count)]
+    assert "with gaps between" in notes(table)
+    with pytest.raises(InputError, match="cannot be split"):
+        read(csv_of([("meter", "Start time", "kwh"), *rows]))

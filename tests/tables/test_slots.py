@@ -72,8 +72,8 @@ def test_mean_power_becomes_energy_by_each_periods_length(read):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (every(60, range(6)), "line 3: .* last 1h, .*--interval 1h.*--step 30m"),
-        (every(1440, range(7)), "last 1d"),
+        (every(60, range(24)), "line 3: .* last 1h, .*--interval 1h.*--step 30m"),
+        (every(1440, range(24)), "last 1d"),
         (every(30, range(99), "a") + every(60, range(24), "b"), "line 102: .* last 1h"),
         (every(30, range(99)) + every(60, range(24), start=3000), "last 1h"),
         (every(20, range(6)), "line 3: the 20m from .*00:20:00Z do not lie within one slot"),

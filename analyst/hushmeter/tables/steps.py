@@ -1,5 +1,7 @@
 """How long each reading lasts, in a file that gives one time for each."""
 
+from datetime import datetime, timedelta
+
 import numpy as np
 
 from hushmeter.tables.batch import Integers, Job
@@ -11,6 +13,7 @@ SECOND_BITS = 38  # enough for the year 9999
 # Fewer evenly spaced readings than this may well be stray ones, such as corrections.
 _TELLING_IN_A_FILE = 6
 _TELLING_IN_A_RUN = 24
+_HOUR = 3600
 
 
 def find_lengths(
@@ -28,7 +31,7 @@ def find_lengths(
     gaps, keys = gaps[within], keys[1:][within]
     if not len(gaps):
         return np.broadcast_to(np.int64(job.interval), seconds.shape)
-    if (at := _coarse_gap(gaps, keys, job)) is not None:
+    if (at := _coarse_gap(column, gaps, keys, job)) is not None:
         group, second = divmod(int(keys[at]), 2**SECOND_BITS)
         row = int(np.argmax((groups == group) & (seconds == second)))
         step = int(gaps[at])
@@ -65,12 +68,14 @@ def is_regular(gaps: Integers) -> bool:
     return bool(2 * (gaps <= smallest + slack).sum() > len(gaps))
 
 
-def _coarse_gap(gaps: Integers, keys: Integers, job: Job) -> int | None:
+def _coarse_gap(column: TextColumn, gaps: Integers, keys: Integers, job: Job) -> int | None:
     """Where the readings are evidently further apart than the slots, if anywhere."""
     wide = np.flatnonzero(gaps > job.interval)
+    # In the tidy layout a row is one slot, so it takes a long run at a meter's pace to doubt that.
+    tidy = column.header.lower() == "ts" and all(":" in text for text in column.texts if text)
     if len(wide) == len(gaps) and is_regular(gaps):
         most = np.unique(keys >> SECOND_BITS, return_counts=True)[1].max() + 1
-        if most >= _TELLING_IN_A_FILE:
+        if most >= _TELLING_IN_A_FILE and not tidy:
             return int(np.argmax(gaps == np.sort(gaps)[len(gaps) // 2]))
         if most > 2:
             job.note(
@@ -81,7 +86,17 @@ def _coarse_gap(gaps: Integers, keys: Integers, job: Job) -> int | None:
     goes_on = (gaps[wide[1:]] == gaps[wide[:-1]]) & (np.diff(keys[wide]) == gaps[wide[1:]])
     starts = np.flatnonzero(np.append(True, ~goes_on))
     long = np.diff(starts, append=len(wide)) >= _TELLING_IN_A_RUN - 1
-    return int(wide[starts[np.argmax(long)]]) if long.any() else None
+    for at in wide[starts[long]].tolist():
+        if not tidy or _is_a_meters_pace(int(gaps[at]), int(keys[at]) % 2**SECOND_BITS, job):
+            return at
+    return None
+
+
+def _is_a_meters_pace(gap: int, second: int, job: Job) -> bool:
+    """Meters sum over an hour or less, or from midnight to midnight."""
+    day, offset = 24 * _HOUR, job.zone.utcoffset(datetime(1970, 1, 1) + timedelta(seconds=second))
+    local = second + int((offset or timedelta()).total_seconds())
+    return gap <= _HOUR or (gap >= day and 0 in (second % day, local % day))
 
 
 def _usual_gaps(gaps: Integers, owners: Integers, count: int) -> Integers:
