@@ -105,3 +105,23 @@ def test_a_tidy_file_may_have_regular_gaps(read, apart, count, start):
     assert "with gaps between" in notes(table)
     with pytest.raises(InputError, match="cannot be split"):
         read(csv_of([("meter", "Start time", "kwh"), *rows]))
+
+
+@pytest.mark.parametrize("headers", ["energy_delivered,energy_returned", "kWh bought,kWh sold"])
+def test_both_registers_are_found(read, headers):
+    assert readings(read(f"meter,ts,{headers}\nm,{after(0)},1,2")) == {
+        ("m", None, "kwh"): [(FIRST, 1000)],
+        ("m", None, "kwh_export"): [(FIRST, 2000)],
+    }
+
+
+@pytest.mark.parametrize(
+    ("headers", "cells", "hints", "note"),
+    [
+        ("Flat A (kWh),Flat B (kWh)", "1,2", {}, "No column was read as kwh"),
+        ("kwh,solar (Wh)", "1,2", {"unit": "kWh"}, "says Wh, but --unit made it kWh"),
+        ("kwh", "-999", {}, "'-999' in column 'kwh' was read as a number"),
+    ],
+)
+def test_the_summary_names_a_doubtful_reading(read, headers, cells, hints, note):
+    assert note in notes(read(f"meter,ts,{headers}\nm,{after(0)},{cells}", **hints))

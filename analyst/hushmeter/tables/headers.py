@@ -33,7 +33,7 @@ _LONGEST_KEY_HEADER = 40
 _DRAWN = {"consumption", "consumed", "usage", "import", "imported", "offtake", "afname", "bezug"}
 _ENERGY = _DRAWN | {"energy", "electricity", "verbruik", "verbrauch", "consommation"}
 _EXPORT = {"export", "exported", "exports", "injection", "injected", "feedin"}
-_EXPORT |= {"injectie", "teruglevering", "einspeisung"}
+_EXPORT |= {"injectie", "teruglevering", "einspeisung", "returned", "sold"}
 _GENERIC = {"value", "values", "reading", "readings", "val", "measurement", "load", "volume"}
 _FILLER = {"read", "active", "grid", "total", "used", "in", "per", "half", "hour", "hh", "interval"}
 # With one of these a header is about money, power or another quantity, even if it says "energy".

@@ -40,6 +40,12 @@ def find_measured(sheet: Sheet, free: list[TextColumn], job: Job) -> dict[Channe
             names[names.index(powers[0])] = "kwh"
         else:
             job.note(f"Channel {powers[0]} is power; --unit kW or W would turn it into kwh.")
+    energy = [column for column in columns if meaning(column.header).likeness]
+    if "kwh" not in names and len(energy) > 1 and not job.hints.value_column:
+        job.note(
+            "No column was read as kwh, which bills and the report use. Name one with "
+            "--value-column HEADER=kwh, or use --column-per-meter if each is a meter."
+        )
     found: dict[Channel, TextColumn] = {}
     for column, name in zip(columns, names, strict=True):
         try:

@@ -20,6 +20,7 @@ _POWER_TO_KW = {"W": -3, "kW": 0}
 _POWER_UNIT = re.compile(
     r"(?<![a-z])(?:[km]w|(?:kilo)?watts?(?![ _-]?h)|(?<=[(\[])w)(?![a-z])", re.I
 )
+_NO_READING = re.compile(r"-9{2,5}([.,]0*)?")
 _MOST_REMARKS = 16
 
 
@@ -47,6 +48,13 @@ def read_values(
     if job.hints.unit in _POWER_TO_KW:
         return parse_cells(column, notation, channel, _POWER_TO_KW[job.hints.unit])
     stated = job.hints.unit or meaning(column.header).unit
+    if (own := meaning(column.header).unit) not in (None, stated, "mWh"):
+        job.note(f"Column {quoted(column.header)} says {own}, but --unit made it {stated}.")
+    if marker := next(filter(_NO_READING.fullmatch, column.texts), None):
+        job.note(
+            f"{quoted(marker)} in column {quoted(column.header)} was read as a number. "
+            "If it stands for a missing value, leave such cells empty."
+        )
     if stated == "mWh":
         raise sheet.header_problem(
             f"{quoted(column.header)} may be in milliwatt or megawatt hours. {_SAY_WHICH}"
