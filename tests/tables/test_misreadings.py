@@ -125,3 +125,10 @@ def test_both_registers_are_found(read, headers):
 )
 def test_the_summary_names_a_doubtful_reading(read, headers, cells, hints, note):
     assert note in notes(read(f"meter,ts,{headers}\nm,{after(0)},{cells}", **hints))
+
+
+@pytest.mark.parametrize(
+    ("cell", "name"), [("'007", "007"), ("'=1", "=1"), ("'t Hoekje", "'t Hoekje")]
+)
+def test_the_mark_that_keeps_a_name_text_is_no_part_of_it(read, cell, name):
+    assert read(f"meter,ts,kwh\n{cell},{after(0)},1").households[0].meter == name

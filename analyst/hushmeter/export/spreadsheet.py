@@ -11,7 +11,10 @@ from hushmeter.export.text import as_text, is_number, printable_lines
 from hushmeter.result import Result
 from hushmeter_core.errors import InputError
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = (
+    r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    r"|oct(ober)?|(nov|dec)(ember)?)"
+)
 _FORMULA = re.compile(r"\s*[-=+@\uff0b\uff0d\uff1d\uff20]|[\t\r\n]")
 # Where the list separator is a semicolon, a new cell starts after each one.
 _INNER_FORMULA = re.compile(r'([;\t])(?=[\s"]*[-=+@])')
@@ -22,6 +25,8 @@ _CONVERTED = re.compile(
 )
 # Read as what they are. From twelve digits on, a spreadsheet shows and saves 1.23457E+11.
 _HARMLESS = re.compile(r"0|[1-9]\d{0,10}|\d{4}-\d\d(-\d\d( \d\d:\d\d(:\d\d)?)?)?|\d\d:\d\d(:\d\d)?")
+_PADDED = re.compile(r"0\d")
+_NAMES = ("meter", "cohort")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 _SHEET_ROWS = 1_048_575
@@ -37,7 +42,13 @@ def guarded(text: str) -> str:
 
 
 def guard_texts(result: Result) -> Result:
-    rows = [tuple(guarded(v) if isinstance(v, str) else v for v in row) for row in result.rows]
+    def cell(column: str, value: object) -> object:
+        # Outside the names, 03 is a month or an hour, which is meant as a number.
+        if not isinstance(value, str) or (_PADDED.fullmatch(value) and column not in _NAMES):
+            return value
+        return guarded(value)
+
+    rows = [tuple(map(cell, result.columns, row)) for row in result.rows]
     return Result([guarded(name) for name in result.columns], rows)
 
 

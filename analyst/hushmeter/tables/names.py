@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from hushmeter.export.spreadsheet import guarded
 from hushmeter.tables.batch import Job, Membership, Names
 from hushmeter.tables.problems import Origin, quoted
 from hushmeter.tables.sheet import Mask, TextColumn
@@ -85,6 +86,9 @@ def _name(kind: str, column: TextColumn, code: int) -> str:
     text = column.texts[code]
     if text.lower() in _NO_NAME:
         return ""
+    # Left on, the mark of `--format csv` would make a second meter of 007.
+    if text.startswith("'") and guarded(text[1:]) == text:
+        text = text[1:]
     if _SPOILT_BY_SPREADSHEET.fullmatch(text):
         raise column.problem(
             code,
