@@ -14,6 +14,7 @@ from hushmeter.tables.problems import quoted, were
 from hushmeter.tables.sheet import Codes, Mask, TextColumn
 
 DAY = 86_400
+YEAR_9000 = 7030 * 365 * DAY  # short of where `datetime` overflows
 NO_SUMMER_TIME = "If the file's clock has no summer time, name its zone, as in --tz UTC."
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

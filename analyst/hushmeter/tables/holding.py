@@ -5,10 +5,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from hushmeter.tables.batch import NO_TIME, Integers, Job
-from hushmeter.tables.clock import DAY
+from hushmeter.tables.clock import DAY, YEAR_9000
 from hushmeter.tables.steps import is_regular
-
-_YEAR_9000 = 7030 * 365 * DAY
 
 
 def held_for(times: Integers, marks_end: bool, job: Job) -> Integers:
@@ -20,7 +18,7 @@ def held_for(times: Integers, marks_end: bool, job: Job) -> Integers:
     step = job.hints.step or int(gaps.min())
     if not job.hints.step and (step <= job.interval or len(gaps) < 2 or not is_regular(gaps)):
         return np.full(len(times), min(step, job.interval))
-    if step >= DAY - 3600 and distinct[0] >= 0 and distinct[-1] < _YEAR_9000:
+    if step >= DAY - 3600 and distinct[0] >= 0 and distinct[-1] < YEAR_9000:
         held = _by_the_calendar(distinct, step, -1 if marks_end else 1, job)
         if held is not None:
             return held[np.searchsorted(distinct, times)]

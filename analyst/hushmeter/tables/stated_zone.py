@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 _ZONE = re.compile(
-    r"(?<![a-z])(?:(?:utc|gmt) ?(?P<sign>[-+\u2212]) ?(?P<hours>1[0-4]|0?\d)(?::?(?P<minutes>[0-5]\d))?"
+    r"(?<![a-z])(?:(?:utc|gmt) ?(?P<sign>[-+\u2212]) ?(?P<hours>1[0-4]|0?\d)"
+    r"(?::?(?P<minutes>[0-5]\d))?"
     r"|(?P<place>(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|US)(?:/[a-z_-]+){1,2})"
     r"|utc|gmt|[cew]es?t|mes?z|bst|(?:a[cew]|nz|[ecmp])[sd]t)(?![a-z])",
     re.IGNORECASE,
@@ -23,7 +24,7 @@ def zone_remark(title: str) -> str:
 
 
 def named_zones(text: str) -> list[str]:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z]{3})", " ", text)
+    words = re.sub(r"(?<=[a-z])(?=[A-Z]{3})|(?<=[A-Z]{3})(?=[A-Z][a-z])", " ", text)
     return [match[0] for match in _ZONE.finditer(words)]
 
 

@@ -1,10 +1,11 @@
 """How long each reading lasts, in a file that gives one time for each."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, time
 
 import numpy as np
 
 from hushmeter.tables.batch import Integers, Job
+from hushmeter.tables.clock import YEAR_9000
 from hushmeter.tables.problems import duration, quoted
 from hushmeter.tables.sheet import Codes, Mask, TextColumn
 
@@ -94,9 +95,8 @@ def _coarse_gap(column: TextColumn, gaps: Integers, keys: Integers, job: Job) ->
 
 def _is_a_meters_pace(gap: int, second: int, job: Job) -> bool:
     """Meters sum over an hour or less, or from midnight to midnight."""
-    day, offset = 24 * _HOUR, job.zone.utcoffset(datetime(1970, 1, 1) + timedelta(seconds=second))
-    local = second + int((offset or timedelta()).total_seconds())
-    return gap <= _HOUR or (gap >= day and 0 in (second % day, local % day))
+    clocks = (datetime.fromtimestamp(min(second, YEAR_9000), zone) for zone in (UTC, job.zone))
+    return gap <= _HOUR or (gap >= 23 * _HOUR and any(each.time() == time() for each in clocks))
 
 
 def _usual_gaps(gaps: Integers, owners: Integers, count: int) -> Integers:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, time, tzinfo
 import numpy as np
 
 from hushmeter.tables.batch import NO_TIME, Integers, Job, Periods
-from hushmeter.tables.clock import DAY, Instants, instants, parse_times, to_utc
+from hushmeter.tables.clock import DAY, YEAR_9000, Instants, instants, parse_times, to_utc
 from hushmeter.tables.date_order import find_order
 from hushmeter.tables.dates import fields_of, time_of_day
 from hushmeter.tables.day_periods import numbered_periods
@@ -16,8 +16,6 @@ from hushmeter.tables.sheet import Codes, Mask, TextColumn
 from hushmeter.tables.stated_zone import named_zones, says_utc, zone_called
 from hushmeter.tables.steps import find_lengths
 from hushmeter.tables.when import When
-
-_YEAR_9000 = 7030 * 365 * DAY
 
 
 @dataclass(frozen=True)
@@ -129,7 +127,7 @@ def _query_unmarked_ends(
     first = int(np.argmin(np.where(seconds == NO_TIME, -NO_TIME, seconds)))
     last, length = int(np.argmax(seconds)), int(lengths[first])
     start, end = int(seconds[first]) - length, int(seconds[last])
-    if length >= DAY or not 0 <= start < end - length < _YEAR_9000:
+    if length >= DAY or not 0 <= start < end - length < YEAR_9000:
         return
     if any(datetime.fromtimestamp(each, zone).time() != time() for each in (start, end)):
         return
