@@ -132,3 +132,12 @@ def test_the_summary_names_a_doubtful_reading(read, headers, cells, hints, note)
 )
 def test_the_mark_that_keeps_a_name_text_is_no_part_of_it(read, cell, name):
     assert read(f"meter,ts,kwh\n{cell},{after(0)},1").households[0].meter == name
+
+
+def test_a_midnight_that_closes_its_date_is_not_put_a_day_early(read):
+    clocks = [f"{n // 2 % 24:02}:{n % 2 * 30:02}" for n in range(1, 49)]
+    rows = [("m", "2013-03-13", clock, n) for n, clock in enumerate(clocks)]
+    text = csv_of([("meter", "date", "time", "kwh"), *rows])
+    with pytest.raises(InputError, match=r"line 49: .*--stamps end"):
+        read(text)
+    assert only_column(read(text, stamps="end")) == from_slot(FIRST, range(0, 48_000, 1000))

@@ -102,6 +102,8 @@ def find_times(
     ):
         column = moved
         meanings = instants(parse_times(column, order, needed), zone)
+    if timing.when.clock and not (timing.marks_end or job.hints.stamps or timing.until):
+        _check_midnight_opens_its_date(timing.when.clock, meanings.wall[column.codes])
     if timing.marks_end:
         job.note(f"Times in {quoted(column.header)} were taken as the ends of their periods.")
     seconds = to_utc(column, meanings, groups, needed, job, zone, usual)
@@ -171,3 +173,16 @@ def _closing_midnights(timing: Timing, column: TextColumn, meanings: Instants) -
         return None
     texts = ["24:00" if time_of_day(text) == 0 else text for text in clock.texts]
     return replace(timing.when, clock=replace(clock, texts=texts)).joined()
+
+
+def _check_midnight_opens_its_date(clock: TextColumn, wall: Integers) -> None:
+    """If 0:00 always comes after its date's last hour, it stands for 24:00."""
+    rows = np.flatnonzero(clock.where(lambda text: time_of_day(text) == 0) & (wall != NO_TIME))
+    if len(rows) and rows[0]:
+        back = wall[rows - 1] - wall[rows]
+        if ((back >= DAY - 3600) & (back < DAY)).all():
+            raise clock.row_problem(
+                int(rows[0]),
+                "midnight comes last in its date, as if the times marked the ends of their "
+                "periods. Say which with --stamps end or start.",
+            )
