@@ -1,5 +1,6 @@
 """Files that are easily read as something else."""
 
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -141,3 +142,17 @@ def test_a_midnight_that_closes_its_date_is_not_put_a_day_early(read):
     with pytest.raises(InputError, match=r"line 49: .*--stamps end"):
         read(text)
     assert only_column(read(text, stamps="end")) == from_slot(FIRST, range(0, 48_000, 1000))
+
+
+@pytest.mark.parametrize("day", ["2013-03-30T12:00Z", "2013-10-26T12:00Z"])
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("by_old_clock", [True, False])
+def test_an_end_at_a_clock_change_may_be_stamped_by_either_clock(read, day, order, by_old_clock):
+    step, zone = timedelta(minutes=30), ZoneInfo(LONDON)
+    starts = [datetime.fromisoformat(day) + n * step for n in range(48)]
+    ends = [
+        s.astimezone(zone) + step if by_old_clock else (s + step).astimezone(zone) for s in starts
+    ]
+    rows = [("m", f"{end:%Y-%m-%d %H:%M}", n) for n, end in enumerate(ends)]
+    table = read(csv_of([("meter", "end", "kwh"), *rows[::order]]), zone=LONDON)
+    assert only_column(table) == from_slot(slot(day), range(0, 48_000, 1000))

@@ -73,6 +73,32 @@ def instants(times: Iterable[datetime | None], zone: tzinfo) -> Instants:
     return Instants(*np.array([meanings(each) for each in times], np.int64).reshape(-1, 3).T)
 
 
+def by_the_periods_clock(ends: Instants, codes: Codes, groups: Codes, zone: tzinfo) -> Instants:
+    """The ends as the clock showed them just before it changed, if the rows show that habit.
+
+    Such a file ends a period at the first time that spring skips, and twice at the time from
+    which autumn goes back.
+    """
+    if (ends.before == ends.after).all():
+        return ends
+    naive, start = ends.wall != NO_TIME, _EPOCH.replace(tzinfo=None)
+    times = (start + (wall - 1) * _SECOND if wall > 0 else None for wall in ends.wall.tolist())
+    before, after, _ = instants(times, zone)
+    old = Instants(
+        np.where(naive, before + 1, ends.before), np.where(naive, after + 1, ends.after), ends.wall
+    )
+
+    def comes_twice(texts: Mask) -> bool:
+        rows = texts[codes]
+        pairs = groups[rows].astype(np.int64) * len(texts) + codes[rows]
+        return len(np.unique(pairs)) < len(pairs)
+
+    repeats, old_repeats = ends.before < ends.after, old.before < old.after
+    shown = (ends.before > ends.after).any() or comes_twice(old_repeats & ~repeats)
+    refuted = (old.before > old.after).any() or comes_twice(repeats & ~old_repeats)
+    return old if shown and not refuted else ends
+
+
 def to_utc(
     column: TextColumn,
     meanings: Instants,

@@ -89,7 +89,7 @@ def _coarse_gap(column: TextColumn, gaps: Integers, keys: Integers, job: Job) ->
     long = np.diff(starts, append=len(wide)) >= _TELLING_IN_A_RUN - 1
     for at in wide[starts[long]].tolist():
         if not tidy or _is_a_meters_pace(int(gaps[at]), int(keys[at]) % 2**SECOND_BITS, job):
-            return at
+            return int(at)
     return None
 
 

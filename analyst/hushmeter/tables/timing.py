@@ -6,7 +6,15 @@ from datetime import UTC, datetime, time, tzinfo
 import numpy as np
 
 from hushmeter.tables.batch import NO_TIME, Integers, Job, Periods
-from hushmeter.tables.clock import DAY, YEAR_9000, Instants, instants, parse_times, to_utc
+from hushmeter.tables.clock import (
+    DAY,
+    YEAR_9000,
+    Instants,
+    by_the_periods_clock,
+    instants,
+    parse_times,
+    to_utc,
+)
 from hushmeter.tables.date_order import find_order
 from hushmeter.tables.dates import fields_of, time_of_day
 from hushmeter.tables.day_periods import numbered_periods
@@ -106,6 +114,7 @@ def find_times(
         _check_midnight_opens_its_date(timing.when.clock, meanings.wall[column.codes])
     if timing.marks_end:
         job.note(f"Times in {quoted(column.header)} were taken as the ends of their periods.")
+        meanings = by_the_periods_clock(meanings, column.codes, groups, zone)
     seconds = to_utc(column, meanings, groups, needed, job, zone, usual)
     if until is None:
         return column, seconds, None
