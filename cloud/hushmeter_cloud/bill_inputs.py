@@ -1,21 +1,20 @@
 """What goes into a bill: a meter's readings and a tariff's prices, by the slots of a period."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hushmeter_cloud.records import is_full
 from hushmeter_cloud.series import secret_blocks, slots_of
 from hushmeter_cloud.store import Store
 from hushmeter_core import words
 from hushmeter_core.billing import BILLED_CHANNEL, Period
-from hushmeter_core.blocks import HOLDING_COLUMNS, Block
-from hushmeter_core.errors import FormatError
+from hushmeter_core.blocks import Block
 from hushmeter_core.pages import PAGE_SLOTS, slots_before
-from hushmeter_core.records import DamagedError
 from hushmeter_core.runs import Integers
 from hushmeter_core.series import Series
 from hushmeter_core.words import Words
@@ -23,22 +22,19 @@ from hushmeter_core.words import Words
 
 @dataclass(frozen=True)
 class Ciphertexts:
-    """By ascending slot. `beta` has no rows unless every one of them has a beta."""
+    """By ascending slot. `beta` has no rows unless every one of them has its beta loaded."""
 
     slots: Integers
     seed: NDArray[np.uint64]
     revision: NDArray[np.uint16]
     a: Words
     beta: NDArray[np.uint8]
-
-    @property
-    def is_full(self) -> bool:
-        return len(self.beta) == len(self.slots)
+    is_full: bool  # whether all are of the full profile
 
     def at(self, rows: Integers) -> "Ciphertexts":
-        beta = self.beta[rows] if self.is_full else self.beta[:0]
+        beta = self.beta[rows] if len(self.beta) == len(self.slots) else self.beta[:0]
         return Ciphertexts(
-            self.slots[rows], self.seed[rows], self.revision[rows], self.a[rows], beta
+            self.slots[rows], self.seed[rows], self.revision[rows], self.a[rows], beta, self.is_full
         )
 
 
@@ -67,22 +63,26 @@ def read_tariff(store: Store, series: Series, period: Period) -> Tariff:
     return Tariff(series, _newest(store, blocks, period))
 
 
-def read_meter(store: Store, meter: str, period: Period, *, with_beta: bool) -> Ciphertexts:
-    """Read by meter, so that a page of bills costs the same however large its cohort is."""
-    pages = pages_of(period)
-    beta = "beta" if with_beta else "CASE WHEN betas.id IS NOT NULL THEN x'' END"
-    rows = store.db.execute(
-        f"""SELECT {HOLDING_COLUMNS}, a, {beta} FROM blocks LEFT JOIN betas USING (id)
-            WHERE meter = ? AND channel = ? AND page >= ? AND page < ?""",
-        (meter, BILLED_CHANNEL, pages.start, pages.stop),
-    )
-    try:
-        return _newest(store, [Block.from_row(store.key_id, row) for row in rows], period)
-    except DamagedError:
-        raise FormatError(
-            f"the cloud's record of meter {meter} in {period.name} fails its checksum: run "
-            "`hushmeter gateway resend` to replace it, or restore the cloud from a backup"
-        ) from None
+def read_meters(
+    store: Store, cohorts: Mapping[str, str], period: Period, *, with_beta: bool
+) -> dict[str, Ciphertexts]:
+    """`cohorts` has each meter's. Those of one cohort share the reading of its segments."""
+    pages, members = pages_of(period), defaultdict(list)
+    for meter, cohort in cohorts.items():
+        members[cohort].append(meter)
+    blocks: dict[str, list[Block]] = {meter: [] for meter in cohorts}
+    if not is_dropped(store, period):
+        for cohort, meters in members.items():
+            rows = store.block_rows(cohort, BILLED_CHANNEL, pages, with_beta=with_beta, few=meters)
+            sections = store.sections(cohort, BILLED_CHANNEL, pages)
+            for block in store.layers().blocks(rows, sections, blocks, with_beta=with_beta):
+                blocks[block.meter].append(block)
+    return {meter: _newest(store, own, period) for meter, own in blocks.items()}
+
+
+def is_dropped(store: Store, period: Period) -> bool:
+    """Whether retention has taken any of it. What is left must not pass for a bill."""
+    return period.first < store.settings().days_from * PAGE_SLOTS
 
 
 def _newest(store: Store, blocks: Sequence[Block], period: Period) -> Ciphertexts:
@@ -102,4 +102,5 @@ def _newest(store: Store, blocks: Sequence[Block], period: Period) -> Ciphertext
         np.array([block.revision for block in kept], np.uint16).repeat(counts),
         words.from_bytes(b"".join(block.a for block in kept)),
         betas.reshape(-1, store.deployment.public.width),
+        all(map(is_full, kept)),
     ).at(np.argsort(every))

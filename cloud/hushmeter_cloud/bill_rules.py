@@ -1,5 +1,7 @@
 """When a meter may be billed for a period."""
 
+from functools import cache
+
 import numpy as np
 
 from hushmeter_cloud.bill_inputs import Ciphertexts, Tariff, pages_of
@@ -13,13 +15,16 @@ from hushmeter_core.billing import (
     Period,
 )
 from hushmeter_core.deployment import DAY
-from hushmeter_core.pages import PAGE_SLOTS
+from hushmeter_core.pages import PAGE_LIMIT, PAGE_SLOTS
 from hushmeter_core.runs import Integers
 
 
 class Rules:
     def __init__(self, store: Store, policy: Policy, period: Period) -> None:
+        self._store = store
         self._db = store.db
+        self._kept_at_gateway = cache(self._find_kept_at_gateway)
+        self._compacted_past = cache(self._find_compacted_past)
         self._open = policy.is_open
         self._period = period
         # However low the operator sets the coverage, a bill holds what the shortest one must.
@@ -64,18 +69,37 @@ class Rules:
         query = f"""SELECT EXISTS (SELECT 1 FROM blocks WHERE meter = ?1 AND {reached})
                         OR EXISTS (SELECT 1 FROM folds WHERE cohort = ?2 AND {reached})"""
         arguments = (meter, cohort, BILLED_CHANNEL, page, offset)
-        return self._period.closed or bool(self._db.execute(query, arguments).fetchone()[0])
+        if self._period.closed or self._db.execute(query, arguments).fetchone()[0]:
+            return True
+        past = self._compacted_past(cohort)
+        return past is None or meter in past
 
-    def _kept_at_gateway(self, cohort: str) -> bool:
+    def _find_compacted_past(self, cohort: str) -> set[str] | None:
+        """The meters with a compacted reading from the last slot on, or None if a fold is there."""
+        page, offset = divmod(self._period.end - 1, PAGE_SLOTS)
+        meters: set[str] = set()
+        for section in self._store.sections(cohort, BILLED_CHANNEL, range(page, PAGE_LIMIT)):
+            skipped = offset if section.place.page == page else 0
+            if any(label.present >> skipped for _, label in section.fold_labels()):
+                return None
+            holdings = (label.holding for label in section.block_labels())
+            meters.update(holding.meter for holding in holdings if holding.present >> skipped)
+        return meters
+
+    def _find_kept_at_gateway(self, cohort: str) -> bool:
         """Whether the cohort has a page with folds or tallies, and no single reading."""
         pages = pages_of(self._period)
-        within = "WHERE cohort = ?1 AND channel = ?2 AND page >= ?3 AND page < ?4"
-        query = f"""SELECT 1 FROM (SELECT page FROM folds {within}
-                                   UNION SELECT page FROM tallies {within}) AS known
-                    WHERE NOT EXISTS (SELECT 1 FROM blocks
-                                      WHERE cohort = ?1 AND channel = ?2 AND page = known.page)"""
-        arguments = (cohort, BILLED_CHANNEL, pages.start, pages.stop)
-        return self._db.execute(query, arguments).fetchone() is not None
+        sections = self._store.sections(cohort, BILLED_CHANNEL, pages)
+
+        def fresh(table: str) -> set[int]:
+            query = f"""SELECT DISTINCT page FROM {table}
+                        WHERE cohort = ? AND channel = ? AND page >= ? AND page < ?"""
+            rows = self._db.execute(query, (cohort, BILLED_CHANNEL, pages.start, pages.stop))
+            return {page for (page,) in rows}
+
+        known = fresh("folds") | fresh("tallies") | {section.place.page for section in sections}
+        single = {section.place.page for section in sections if any(section.block_labels())}
+        return bool(known - single - fresh("blocks"))
 
 
 def _spike(prices: Integers) -> int | None:

@@ -9,10 +9,11 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from hushmeter_cloud.bill_inputs import Ciphertexts, Tariff, read_meter, read_tariff
+from hushmeter_cloud.bill_inputs import Ciphertexts, Tariff, is_dropped, read_meters, read_tariff
 from hushmeter_cloud.bill_records import (
     assign_tariff,
     assigned_tariff,
+    count_bills,
     issued_bill,
     store_bill,
     store_period,
@@ -26,6 +27,7 @@ from hushmeter_cloud.series import require_series
 from hushmeter_cloud.store import Store
 from hushmeter_core import words
 from hushmeter_core.billing import BILLED_CHANNEL, Bill, BillPage, BillRequest, Period
+from hushmeter_core.errors import InputError
 
 _READINGS_PER_PAGE = 1 << 17
 
@@ -82,6 +84,11 @@ def _draft(store: Store, policy: Policy, request: BillRequest, standing: _Standi
     period, public = standing.period, store.deployment.public
     channel = next(channel for channel in store.channels() if channel.id == BILLED_CHANNEL)
     rules = Rules(store, policy, period)
+    if is_dropped(store, period) and not count_bills(store, period):
+        raise InputError(
+            f"the cloud's retention has dropped days of {period.name}, so it cannot be billed: "
+            "`hushmeter store status` shows the first day that is kept"
+        )
     if request.tariff:
         require_series(store, request.tariff)
 
@@ -93,6 +100,8 @@ def _draft(store: Store, policy: Policy, request: BillRequest, standing: _Standi
 
     bills: dict[str, Bill] = {}
     due: dict[str, tuple[Ciphertexts, Tariff]] = {}
+    cohorts = {account.meter: account.cohort for account in standing.accounts if not account.issued}
+    inputs = read_meters(store, cohorts, period, with_beta=False)
     for account in standing.accounts:
         meter, cohort = account.meter, account.cohort
         if account.issued and account.issued.sums:
@@ -100,11 +109,14 @@ def _draft(store: Store, policy: Policy, request: BillRequest, standing: _Standi
             continue
         name = (policy.is_open and request.tariff) or account.tariff or request.tariff
         tariff = tariff_named(name) if name else None
-        readings = read_meter(store, meter, period, with_beta=bool(tariff and tariff.series.secret))
+        readings = inputs[meter]
         obstacle = rules.obstacle(meter, cohort, readings, tariff)
         bills[meter] = Bill(meter, cohort, name, len(readings.slots), None, *(obstacle or ()))
         if tariff and not obstacle and not request.dry_run:
             due[meter] = (readings, tariff)
+    secret = {meter: cohorts[meter] for meter, (_, tariff) in due.items() if tariff.series.secret}
+    for meter, readings in read_meters(store, secret, period, with_beta=True).items():
+        due[meter] = (readings, due[meter][1])
     for meter, sums in zip(due, bill_sums(public, list(due.values())), strict=True):
         bills[meter] = replace(bills[meter], sums=sums)
     names = sorted({bill.tariff for bill in bills.values() if bill.tariff})

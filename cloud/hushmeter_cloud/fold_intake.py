@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
+from hushmeter_cloud.compacted_intake import Compacted
+from hushmeter_cloud.manifests import fold_digest
 from hushmeter_cloud.store import Store
 from hushmeter_core.blocks import Block
 from hushmeter_core.errors import FormatError
@@ -12,14 +14,16 @@ from hushmeter_core.records import DamagedError
 
 _UNKNOWN_MEMBER = "fold with an unknown or doubled member"
 _TWICE = "meter folded twice"
+_AFTER_DAMAGE = "fold after a damaged one"
 _NOTHING_TO_CORRECT = "correction of a reading that the cloud lacks"
 
 _Label = tuple[bytes, int]  # seed, revision
 
 
 class FoldIntake:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, compacted: Compacted) -> None:
         self._store = store
+        self._compacted = compacted
         self._owners = cache(store.seed_owners)
         self.changed: set[tuple[str, int]] = set()  # cohort and page
 
@@ -56,9 +60,10 @@ class FoldIntake:
         labels, owners = read_members(fold.owed), self._owners(fold.cohort)
         meters, page = {owners[seed] for seed, *_ in labels}, range(fold.page, fold.page + 1)
         stored: dict[_Label, list[Block]] = defaultdict(list)
+        with_beta = fold.page >= self._store.settings().betas_from
         try:
             for block in self._store.blocks(
-                fold.cohort, fold.channel, page, meters, with_beta=True
+                fold.cohort, fold.channel, page, meters, with_beta=with_beta
             ):
                 stored[block.seed, block.revision].append(block)
         except FormatError:
@@ -72,8 +77,9 @@ class FoldIntake:
         return found
 
     def _add_settled(self, fold: Fold) -> str | None:
-        row = fold.to_row(self._store.key_id)
-        intact: dict[int, Fold] = {}
+        row, digest = fold.to_row(self._store.key_id), fold_digest(fold)
+        earlier = self._compacted.folds_beside(fold)
+        is_compacted = digest in earlier
         mends, any_damaged = None, False
         for number, *stored in self._store.db.execute(
             f"""SELECT id, {FOLD_COLUMNS} FROM folds
@@ -83,22 +89,34 @@ class FoldIntake:
             if tuple(stored) == row:
                 return None
             try:
-                intact[number] = Fold.from_row(self._store.key_id, tuple(stored))
+                other = Fold.from_row(self._store.key_id, tuple(stored))
+                earlier[fold_digest(other)] = other
             except DamagedError:
-                alike = stored[3] == fold.present and len(stored[4]) == len(row[4])
-                # A resend comes in order, so it mends the first damaged fold that it can follow.
-                if mends is None and alike and not self._misfit([*intact.values()], fold):
-                    mends = number
                 any_damaged = True
-        if mends is None and (cause := self._misfit([*intact.values()], fold)):
+                if mends is not None or stored[3] != fold.present or len(stored[4]) != len(row[4]):
+                    continue
+                # A resend comes in order, so it mends the first damaged fold that it can follow.
+                # A compacted fold has its place already, and mends only a copy of itself.
+                if _is_copy(stored[4], row[4]) if is_compacted else self._follows(earlier, fold):
+                    mends = number
+        if mends is None and is_compacted:
+            if same := earlier[digest]:
+                return _TWICE if same.beta and fold.beta and same.beta != fold.beta else None
+        elif mends is None:
             # What a damaged fold held is unknown. A resend mends it, and then brings this one.
-            return "fold after a damaged one" if any_damaged else cause
+            if None in earlier.values():
+                return _AFTER_DAMAGE
+            if cause := self._misfit([*filter(None, earlier.values())], fold):
+                return _AFTER_DAMAGE if any_damaged else cause
         self._store.db.execute(
             f"INSERT OR REPLACE INTO folds (id, {FOLD_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)",
             (mends, *row),
         )
         self.changed.add((fold.cohort, fold.page))
         return None
+
+    def _follows(self, earlier: dict[bytes, Fold | None], fold: Fold) -> bool:
+        return not self._misfit([*filter(None, earlier.values())], fold)
 
     def _misfit(self, earlier: Sequence[Fold], fold: Fold) -> str | None:
         """What `fold` replaces must stand in the earlier folds, and its other members must not."""
@@ -120,3 +138,8 @@ class FoldIntake:
             counted[owners.get(seed)] |= slots
         twice = any(counted[owners[seed]] & slots for seed, _, slots in read_members(fold.members))
         return _TWICE if twice else None
+
+
+def _is_copy(damaged: bytes, record: bytes) -> bool:
+    """The records of two different folds agree in far fewer bytes."""
+    return sum(mine != theirs for mine, theirs in zip(damaged, record, strict=True)) <= 8

@@ -6,9 +6,13 @@ import time
 from collections import Counter
 from functools import cache, partial
 
+from msgspec.structs import replace
+
+from hushmeter_cloud.compacted_intake import Compacted
 from hushmeter_cloud.fold_intake import FoldIntake
+from hushmeter_cloud.sections import LostManifestError
 from hushmeter_cloud.store import Store
-from hushmeter_core.blocks import HOLDING_COLUMNS, HOLDING_FIELDS, Block, Holding, judge
+from hushmeter_core.blocks import HOLDING_COLUMNS, HOLDING_FIELDS, Block, Holding, Verdict, judge
 from hushmeter_core.channels import is_declared
 from hushmeter_core.errors import FormatError
 from hushmeter_core.folds import Fold
@@ -17,6 +21,9 @@ from hushmeter_core.pages import first_slot, slots_before
 from hushmeter_core.records import DamagedError, pack_record
 
 log = logging.getLogger(__name__)
+
+_DROPPED = "day dropped by retention"
+_LOST = "day with damaged labels"
 
 _BESIDE = f"""SELECT id, {HOLDING_COLUMNS}, a, beta FROM blocks LEFT JOIN betas USING (id)
               WHERE meter = ? AND channel = ? AND page = ? AND revision = ?"""
@@ -52,7 +59,9 @@ class _Intake:
         self._public = store.deployment.public
         self._is_declared = cache(partial(is_declared, declared=store.channels()))
         self._seed = cache(self._find_seed)  # the roster comes first, and then stands still
-        self._folds = FoldIntake(store)
+        self._settings = store.settings()
+        self._compacted = Compacted(store)
+        self._folds = FoldIntake(store, self._compacted)
         self._pages: set[tuple[str, int]] = set()
         self._stored = self._repeated = 0
         self._refused: Counter[str] = Counter()
@@ -76,7 +85,7 @@ class _Intake:
                 self._store.key_id, entry.seed + entry.meter.encode(), entry.sealed
             )
             self._db.execute(
-                """INSERT INTO seeds VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+                """INSERT INTO seeds VALUES (NULL, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
                    SET retired_at = coalesce(retired_at, excluded.retired_at),
                        record = excluded.record""",
                 (
@@ -88,15 +97,30 @@ class _Intake:
                     record,
                 ),
             )
+            if not known:
+                count = """INSERT INTO cohort_sizes VALUES (?, 1)
+                           ON CONFLICT DO UPDATE SET meters = meters + 1"""
+                self._db.execute(count, (entry.cohort,))
 
     def add_block(self, block: Block) -> None:
         seed = self._seed(block.seed, block.meter, block.cohort)
         if seed is None or not self._is_valid(block):
             self._refuse_slots("invalid content" if seed else "unknown seed", block, block.present)
             return
+        retired_at, erased = seed
+        if erased or block.page < self._settings.days_from:
+            self._refuse_slots("erased meter" if erased else _DROPPED, block, block.present)
+            return
+        try:
+            compacted = self._compacted.beside(block)
+        except LostManifestError:
+            self._refuse_slots(_LOST, block, block.present)
+            return
         stored = self._stored_beside(block)
-        verdict = judge(block, stored.values())
-        too_late = 0 if seed[0] is None else verdict.fresh & ~slots_before(block.page, seed[0])
+        verdict = self._judge(block, [*compacted, *stored.values()])
+        too_late = 0
+        if retired_at is not None:
+            too_late = verdict.fresh & ~slots_before(block.page, retired_at)
         fresh = verdict.fresh & ~too_late
         if fresh != block.present:
             self._refuse_slots("label used twice", block, verdict.conflicting)
@@ -109,10 +133,19 @@ class _Intake:
             self._write(block.only(fresh), stored)
 
     def add_fold(self, fold: Fold) -> None:
-        if cause := self._folds.add(fold) if self._is_valid(fold) else "invalid content":
+        try:
+            if fold.page < self._settings.days_from:
+                cause: str | None = _DROPPED
+            else:
+                cause = self._folds.add(fold) if self._is_valid(fold) else "invalid content"
+        except LostManifestError:
+            cause = _LOST
+        if cause:
             self._refuse(cause, fold.present.bit_count(), f"cohort {fold.cohort}")
 
     def add_tally(self, tally: Tally) -> None:
+        if tally.page < self._settings.days_from:
+            return
         counts = (json.dumps(tally.counts), json.dumps(tally.corrections))
         row = (tally.cohort, tally.channel, tally.page, *counts)
         write = """INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE
@@ -144,10 +177,18 @@ class _Intake:
             return False
         return self._is_declared(item.channel)
 
-    def _find_seed(self, seed: bytes, meter: str, cohort: str) -> tuple[int | None] | None:
-        query = "SELECT retired_at FROM seeds WHERE id = ? AND meter = ? AND cohort = ?"
-        found: tuple[int | None] | None = self._db.execute(query, (seed, meter, cohort)).fetchone()
-        return found
+    def _find_seed(self, seed: bytes, meter: str, cohort: str) -> tuple[int | None, bool] | None:
+        """When it was retired, and whether its meter was erased."""
+        query = """SELECT retired_at, meter IN (SELECT meter FROM erased) FROM seeds
+                   WHERE id = ? AND meter = ? AND cohort = ?"""
+        row = self._db.execute(query, (seed, meter, cohort)).fetchone()
+        return (row[0], bool(row[1])) if row else None
+
+    def _judge(self, block: Block, stored: list[Holding]) -> Verdict:
+        if block.page < self._settings.betas_from:  # a alone then tells a repeat
+            block = replace(block, beta=b"")
+            stored = [replace(s, beta=b"") if isinstance(s, Block) else s for s in stored]
+        return judge(block, stored)
 
     def _stored_beside(self, block: Block) -> dict[int, Holding]:
         """What is stored for the block's meter, channel, page and revision, less what it mends."""

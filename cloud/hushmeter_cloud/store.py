@@ -1,4 +1,4 @@
-"""The cloud's SQLite store."""
+"""The cloud's store: fresh records and every label in SQLite, compacted records in segments."""
 
 import json
 import sqlite3
@@ -7,73 +7,42 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Self
 
-from hushmeter_cloud.billing_schema import BILLING_SCHEMA, SERIES_SCHEMA
-from hushmeter_cloud.digest_schema import DIGEST_SCHEMA
-from hushmeter_cloud.extract import Extract
-from hushmeter_cloud.gateway_schema import GATEWAY_SCHEMA
-from hushmeter_cloud.records import Records, block_from_row
+from msgspec.structs import replace
+
+from hushmeter_cloud.extract import ChannelExtract, Extract
+from hushmeter_cloud.layers import REPAIR, Layers
+from hushmeter_cloud.manifests import Place
+from hushmeter_cloud.records import Records, Row
+from hushmeter_cloud.sections import Roster, Section
+from hushmeter_cloud.segment_reader import Segment, SegmentReader
+from hushmeter_cloud.store_schema import STORE_FORMAT
+from hushmeter_cloud.store_settings import Settings, read_settings, write_settings
 from hushmeter_core.blocks import HOLDING_COLUMNS, Block, Holding
 from hushmeter_core.channels import Channel, undeclared
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import FormatError
 from hushmeter_core.folds import FOLD_COLUMNS, Fold
 from hushmeter_core.handoff import Tally
-from hushmeter_core.pages import PAGE_SLOTS
 from hushmeter_core.plan import Cohort, SeedEntry
 from hushmeter_core.records import BLOCK_TUNING, DamagedError, unpack_record
-from hushmeter_core.store_format import OPEN_SCRIPT, READ_HEADER, StoreFormat
+from hushmeter_core.store_format import OPEN_SCRIPT, READ_HEADER
 
 STORE_FILE = "cloud.db"
+SEGMENTS_FOLDER = "segments"
 
-STORE_FORMAT = StoreFormat(
-    "cloud",
-    1,
-    """
-    CREATE TABLE credentials (digest BLOB PRIMARY KEY, role TEXT NOT NULL);
-    CREATE TABLE channels (
-        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,
-        decimals INTEGER NOT NULL, minimum INTEGER NOT NULL, maximum INTEGER NOT NULL);
-    CREATE TABLE seeds (
-        id BLOB PRIMARY KEY, meter TEXT NOT NULL, cohort TEXT NOT NULL,
-        roster_version INTEGER NOT NULL, retired_at INTEGER, record BLOB NOT NULL);
-    CREATE INDEX seeds_by_cohort ON seeds (cohort, meter, id);
-    CREATE INDEX seeds_by_meter ON seeds (meter, cohort);
-    CREATE TABLE pages (
-        cohort TEXT NOT NULL, page INTEGER NOT NULL, version INTEGER NOT NULL,
-        changed INTEGER NOT NULL, PRIMARY KEY (cohort, page)) WITHOUT ROWID;
-    CREATE TABLE blocks (
-        id INTEGER PRIMARY KEY, meter TEXT NOT NULL, cohort TEXT NOT NULL,
-        channel INTEGER NOT NULL, page INTEGER NOT NULL, seed BLOB NOT NULL,
-        revision INTEGER NOT NULL, present INTEGER NOT NULL, a BLOB NOT NULL);
-    CREATE INDEX blocks_by_meter ON blocks (meter, channel, page);
-    CREATE INDEX blocks_by_cohort ON blocks (cohort, channel, page);
-    CREATE TABLE betas (id INTEGER PRIMARY KEY, beta BLOB NOT NULL);
-    CREATE TABLE folds (
-        id INTEGER PRIMARY KEY, cohort TEXT NOT NULL, channel INTEGER NOT NULL,
-        page INTEGER NOT NULL, present INTEGER NOT NULL, record BLOB NOT NULL);
-    CREATE INDEX folds_by_cohort ON folds (cohort, channel, page);
-    CREATE TABLE tallies (
-        cohort TEXT NOT NULL, channel INTEGER NOT NULL, page INTEGER NOT NULL, counts TEXT NOT NULL,
-        corrections TEXT NOT NULL, PRIMARY KEY (cohort, channel, page)) WITHOUT ROWID;
-    CREATE TABLE refusals (
-        cause TEXT PRIMARY KEY, count INTEGER NOT NULL, latest INTEGER NOT NULL,
-        detail TEXT NOT NULL);
-    """
-    + SERIES_SCHEMA
-    + BILLING_SCHEMA
-    + DIGEST_SCHEMA
-    + GATEWAY_SCHEMA,
-)
-
-_REPAIR = "run `hushmeter gateway resend` to replace it, or restore the cloud from a backup"
+_WITHIN = "channel = ? AND page >= ? AND page < ?"
+_LISTED = "IN (SELECT value FROM json_each(?))"
 
 
 class Store:
-    """One connection, for one request."""
+    """One connection, for one request. Read in a transaction: that keeps the segments in place."""
 
     def __init__(self, folder: Path, deployment: Deployment) -> None:
+        self.folder = folder
         self.deployment = deployment
         self.key_id = deployment.key_id
+        self._reader = SegmentReader(self.key_id)
+        self._last_roster: tuple[str, Roster] | None = None
         self.db = sqlite3.connect(
             folder / STORE_FILE, isolation_level=None, check_same_thread=False
         )
@@ -89,7 +58,9 @@ class Store:
     @staticmethod
     def create(folder: Path, deployment: Deployment) -> None:
         with closing(sqlite3.connect(folder / STORE_FILE, isolation_level=None)) as db:
-            db.executescript(BLOCK_TUNING + STORE_FORMAT.creation_script(deployment))
+            shrinkable = "PRAGMA auto_vacuum = INCREMENTAL;"
+            db.executescript(BLOCK_TUNING + shrinkable + STORE_FORMAT.creation_script(deployment))
+            write_settings(db, deployment.key_id, Settings())
 
     def __enter__(self) -> Self:
         return self
@@ -100,8 +71,15 @@ class Store:
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[None]:
         self.db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        self._last_roster = None
         with self.db:
             yield
+
+    def settings(self) -> Settings:
+        return read_settings(self.db, self.key_id)
+
+    def url_of(self, location: str) -> str:
+        return location or str(self.folder.absolute() / SEGMENTS_FOLDER)
 
     def channels(self) -> list[Channel]:
         return [Channel(*row) for row in self.db.execute("SELECT * FROM channels ORDER BY id")]
@@ -113,8 +91,7 @@ class Store:
 
     def cohorts(self, *, with_meters: bool) -> list[Cohort]:
         cohorts = []
-        query = "SELECT cohort, count(DISTINCT meter) FROM seeds GROUP BY cohort"
-        for name, size in self.db.execute(query).fetchall():
+        for name, size in self.db.execute("SELECT * FROM cohort_sizes ORDER BY cohort").fetchall():
             meters = sorted(set(self.seed_owners(name).values())) if with_meters else []
             cohorts.append(Cohort(name, size, self.pages(name), meters))
         return cohorts
@@ -135,48 +112,48 @@ class Store:
                     sealed = unpack_record(self.key_id, seed + meter.encode(), record)
                 except DamagedError:
                     raise FormatError(
-                        f"the cloud's sealed seed of meter {meter} fails its checksum: {_REPAIR}"
+                        f"the cloud's sealed seed of meter {meter} fails its checksum: {REPAIR}"
                     ) from None
                 entries.append(SeedEntry(seed, meter, sealed))
         return entries
 
     def holdings(self, meters: Sequence[str]) -> list[Holding]:
-        query = f"""SELECT {HOLDING_COLUMNS} FROM blocks
-                    WHERE meter IN (SELECT value FROM json_each(?))"""
-        return [Holding(*row) for row in self.db.execute(query, (json.dumps(meters),))]
+        """One for each meter, channel, page, seed and revision. No segment is read."""
+        if not self.db.in_transaction:
+            with self.transaction(write=False):
+                return self.holdings(meters)
+        wanted, listed = set(meters), (json.dumps(meters),)
+        rows = self.db.execute(
+            f"SELECT {HOLDING_COLUMNS} FROM blocks WHERE meter {_LISTED}", listed
+        )
+        found = [Holding(*row) for row in rows]
+        places = self.db.execute(
+            f"""SELECT cohort, channel, min(page), max(page) + 1 FROM sections
+                WHERE cohort IN (SELECT cohort FROM seeds WHERE meter {_LISTED})
+                GROUP BY cohort, channel""",
+            listed,
+        ).fetchall()
+        for cohort, channel, first, end in places:
+            for section in self.sections(cohort, channel, range(first, end)):
+                found += [b.holding for b in section.block_labels() if b.holding.meter in wanted]
+        return _united(found) if places else found
 
     def blocks(
         self, cohort: str, channel: int, pages: range, meters: set[str], *, with_beta: bool
     ) -> Iterator[Block]:
         """Every revision, in no order."""
-        beta = "beta" if with_beta else "CASE WHEN betas.id IS NOT NULL THEN x'' END"
-        for row in self.db.execute(
-            f"""SELECT {HOLDING_COLUMNS}, a, {beta} FROM blocks LEFT JOIN betas USING (id)
-                WHERE cohort = ? AND channel = ? AND page >= ? AND page < ?""",
-            (cohort, channel, pages.start, pages.stop),
-        ):
-            if row[0] in meters:
-                try:
-                    yield block_from_row(self.key_id, row)
-                except DamagedError:
-                    raise self._damaged(f"record of meter {row[0]}", row[3]) from None
+        rows = self.block_rows(cohort, channel, pages, with_beta=with_beta)
+        sections = self.sections(cohort, channel, pages)
+        return self.layers().blocks(rows, sections, meters, with_beta=with_beta)
 
     def folds(self, cohort: str, channel: int, pages: range) -> Iterator[Fold]:
-        """In the order of their arrival, which decides how late batches join."""
-        for row in self.db.execute(
-            f"""SELECT {FOLD_COLUMNS} FROM folds
-                WHERE cohort = ? AND channel = ? AND page >= ? AND page < ? ORDER BY page, id""",
-            (cohort, channel, pages.start, pages.stop),
-        ):
-            try:
-                yield Fold.from_row(self.key_id, row)
-            except DamagedError:
-                raise self._damaged(f"fold of cohort {cohort}", row[2]) from None
+        """In the order of their arrival. The betas of compacted ones are not read."""
+        rows = self.fold_rows(cohort, channel, pages)
+        return self.layers().folds(rows, self.sections(cohort, channel, pages))
 
     def tallies(self, cohort: str, channel: int, pages: range) -> list[Tally]:
         rows = self.db.execute(
-            """SELECT page, counts, corrections FROM tallies
-               WHERE cohort = ? AND channel = ? AND page >= ? AND page < ?""",
+            f"SELECT page, counts, corrections FROM tallies WHERE cohort = ? AND {_WITHIN}",
             (cohort, channel, pages.start, pages.stop),
         )
         return [Tally(cohort, channel, page, *map(json.loads, counts)) for page, *counts in rows]
@@ -184,17 +161,86 @@ class Store:
     def extract(
         self, cohort: str, channels: Iterable[int], pages: range, with_beta: set[int]
     ) -> Records:
-        meters = set(self.seed_owners(cohort).values())
-        held = {
-            channel: (
-                list(self.blocks(cohort, channel, pages, meters, with_beta=channel in with_beta)),
-                list(self.folds(cohort, channel, pages)),
+        """Its segments stay in place for as long as this store's transaction lasts."""
+        by_channel = {
+            channel: ChannelExtract(
+                list(self.block_rows(cohort, channel, pages, with_beta=channel in with_beta)),
+                list(self.fold_rows(cohort, channel, pages)),
                 self.tallies(cohort, channel, pages),
+                self.sections(cohort, channel, pages),
+                channel in with_beta,
             )
             for channel in channels
         }
-        return Extract(self.deployment, self.channels(), held)
+        return Extract(self.layers(), self.channels(), cohort, pages, by_channel)
 
-    def _damaged(self, what: str, page: int) -> FormatError:
-        when = self.deployment.time_of(page * PAGE_SLOTS)
-        return FormatError(f"the cloud's {what} from {when} fails its checksum: {_REPAIR}")
+    def layers(self) -> Layers:
+        return Layers(self.deployment, self.settings().betas_from)
+
+    def block_rows(
+        self,
+        cohort: str,
+        channel: int,
+        pages: range,
+        *,
+        with_beta: bool,
+        few: Sequence[str] | None = None,
+    ) -> Iterable[Row]:
+        """Fresh rows. Those of a `few` meters cost the same however large their cohort is."""
+        beta = "beta" if with_beta else "CASE WHEN betas.id IS NOT NULL THEN x'' END"
+        whose, who = (
+            ("cohort = ?", cohort) if few is None else (f"meter {_LISTED}", json.dumps(few))
+        )
+        return self.db.execute(
+            f"""SELECT {HOLDING_COLUMNS}, a, {beta} FROM blocks LEFT JOIN betas USING (id)
+                WHERE {whose} AND {_WITHIN}""",
+            (who, channel, pages.start, pages.stop),
+        )
+
+    def fold_rows(self, cohort: str, channel: int, pages: range) -> Iterable[Row]:
+        return self.db.execute(
+            f"SELECT {FOLD_COLUMNS} FROM folds WHERE cohort = ? AND {_WITHIN} ORDER BY page, id",
+            (cohort, channel, pages.start, pages.stop),
+        )
+
+    def sections(self, cohort: str, channel: int, pages: range) -> list[Section]:
+        # The outer join makes a section whose segment is unknown an error, and not an absence.
+        rows = self.db.execute(
+            f"""SELECT page, location, name, first_row, manifest
+                FROM sections LEFT JOIN segments ON segments.id = segment
+                WHERE cohort = ? AND {_WITHIN} ORDER BY page""",
+            (cohort, channel, pages.start, pages.stop),
+        ).fetchall()
+        roster = self._roster(cohort) if rows else {}
+        urls = {location: self.url_of(location) for location in {row[1] for row in rows}}
+        return [
+            Section(
+                self.key_id,
+                Place(cohort, channel, page),
+                Segment(urls[location], name),
+                first_row,
+                manifest,
+                roster,
+                self._reader,
+            )
+            for page, location, name, first_row, manifest in rows
+        ]
+
+    def _roster(self, cohort: str) -> Roster:
+        if not (self.db.in_transaction and self._last_roster and self._last_roster[0] == cohort):
+            query = "SELECT number, id, meter, meter IN (SELECT meter FROM erased) FROM seeds"
+            rows = self.db.execute(f"{query} WHERE cohort = ?", (cohort,))
+            roster = {n: None if erased else (seed, meter) for n, seed, meter, erased in rows}
+            self._last_roster = (cohort, roster)
+        return self._last_roster[1]
+
+
+def _united(holdings: Iterable[Holding]) -> list[Holding]:
+    """A fresh row may add to a compacted block, or repeat it."""
+    united: dict[tuple[bytes, int, int, int], Holding] = {}
+    for holding in holdings:
+        key = (holding.seed, holding.channel, holding.page, holding.revision)
+        if known := united.get(key):
+            holding = replace(holding, present=holding.present | known.present)
+        united[key] = holding
+    return list(united.values())

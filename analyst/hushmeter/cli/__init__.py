@@ -23,6 +23,7 @@ from hushmeter.cli.query import query
 from hushmeter.cli.replay import replay
 from hushmeter.cli.report import report
 from hushmeter.cli.series import series
+from hushmeter.cli.store import store
 from hushmeter_core.errors import HushmeterError
 
 
@@ -62,6 +63,7 @@ class _Commands(click.Group):
         replay,
         report,
         series,
+        store,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
