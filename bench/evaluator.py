@@ -1,34 +1,39 @@
-"""The native evaluator against one gmpy2.powmod per term: `python -m bench.evaluator`."""
+"""The native evaluator against one gmpy2.powmod per term: `python -m bench.evaluator`.
+
+It also runs `bench.kernel` and `bench.joye_libert`, and fails if a ratio misses its target.
+"""
 
 import argparse
-import secrets
 import sys
 import time
-import timeit
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import gmpy2
 import numpy as np
 from gmpy2 import mpz
+from numpy.typing import NDArray
 
+from bench import joye_libert, kernel
 from hushmeter_cloud.multiexp import multi_exp
 from hushmeter_core import words
 from hushmeter_core.cores import usable_cores
 from hushmeter_core.joye_libert import PublicKey
 from hushmeter_core.master import MasterKey
-from hushmeter_core.seeds import Seed
 
-TARGET_RATIO = 10
-TARGET_LOG_TERMS = 18
-ROUNDS = 4
+TARGET_RATIO = 14
+TARGET_LOG_TERMS = 19
+ROUNDS = 2
+DISTINCT_BASES = 1 << 13
 
 
 @dataclass(frozen=True)
 class Comparison:
     """Microseconds a term: CPU time on one core, and wall time on two."""
 
+    params: str
+    groups: int
+    length: int
     powmod: float
     one_core: float
     two_cores: float | None
@@ -38,77 +43,109 @@ class Comparison:
         return self.powmod / self.one_core
 
 
-def compare(public: PublicKey, groups: int, length: int) -> Comparison:
-    """Time both sides on the same terms, in turns, so that a busy machine slows both alike."""
-    terms, modulus = groups * length, public.n
-    random = np.random.default_rng(0)
-    bases = random.integers(0, 256, (terms, public.width), dtype=np.uint8)
-    bases[:, -1] &= 0x7F  # below N
-    exponents = words.from_bytes(random.bytes(terms * words.BYTES))
-    offsets = np.arange(groups + 1, dtype=np.int64) * length
-    pairs = [
-        (mpz.from_bytes(base.tobytes(), "little"), mpz(exponent))
-        for base, exponent in zip(bases, words.to_ints(exponents), strict=True)
-    ]
+@dataclass(frozen=True)
+class Figures:
+    kernels: list[kernel.Kernels]
+    operations: list[joye_libert.Operations]
+    comparisons: list[Comparison]
 
-    expected = [mpz(1)] * groups
+    def misses(self) -> list[str]:
+        """Name the targets that `jl2048` falls short of."""
+        operations, longest = self.operations[0], self.comparisons[0]
+        ratios = [
+            ("encryption", operations.encryption_ratio, joye_libert.ENCRYPTION_TARGET),
+            ("decryption", operations.decryption_ratio, joye_libert.DECRYPTION_TARGET),
+        ]
+        if longest.length >= 1 << TARGET_LOG_TERMS:
+            ratios.append(("evaluation", longest.ratio, TARGET_RATIO))
+        return [
+            f"{name} is {ratio:.1f} times its baseline, short of {target}"
+            for name, ratio, target in ratios
+            if ratio < target
+        ]
+
+
+def compare(public: PublicKey, groups: int, length: int) -> Comparison:
+    """Time both sides in turns, so that a busy machine slows both alike.
+
+    `powmod` takes minutes on a long group, so it is timed on the first DISTINCT_BASES terms. The
+    later terms repeat those bases, each in memory of its own and with an exponent of its own. The
+    evaluator gains nothing by that, while one power for each distinct base checks all its work.
+    """
+    terms, modulus, distinct = groups * length, public.n, min(length, DISTINCT_BASES)
+    random = np.random.default_rng(0)
+    pool = random.integers(0, 256, (groups, distinct, public.width), dtype=np.uint8)
+    pool[..., -1] &= 0x7F  # below N
+    bases = pool[:, np.arange(length) % distinct].reshape(terms, public.width)
+    exponents = words.from_bytes(random.bytes(terms * words.BYTES)).reshape(groups, length, 2)
+    numbers = [mpz.from_bytes(base.tobytes(), "little") for group in pool for base in group]
+    timed = list(zip(numbers, map(mpz, words.to_ints(exponents[:, :distinct])), strict=True))
+    arguments = modulus, bases, exponents.reshape(terms, 2), np.arange(groups + 1) * length
+
     answers = []
     powmod = one_core = two_cores = 0.0
     has_two_cores = usable_cores() >= 2
-    for first, end in pairwise(terms * part // ROUNDS for part in range(ROUNDS + 1)):
-        start = time.process_time()
-        powers = [gmpy2.powmod(base, exponent, modulus) for base, exponent in pairs[first:end]]
-        powmod += time.process_time() - start
+    for part in range(ROUNDS):
         # The baseline is not charged for multiplying its powers together.
-        for term, power in enumerate(powers, first):
-            expected[term // length] = expected[term // length] * power % modulus
+        start = time.process_time()
+        for base, exponent in timed[part::ROUNDS]:
+            gmpy2.powmod(base, exponent, modulus)
+        powmod += (time.process_time() - start) / len(timed)
 
         start = time.process_time()
-        answers.append(multi_exp(modulus, bases, exponents, offsets, threads=1))
-        one_core += (time.process_time() - start) / ROUNDS
+        answers.append(multi_exp(*arguments, threads=1))
+        one_core += (time.process_time() - start) / ROUNDS / terms
         if has_two_cores:
             start = time.perf_counter()
-            answers.append(multi_exp(modulus, bases, exponents, offsets, threads=2))
-            two_cores += (time.perf_counter() - start) / ROUNDS
+            answers.append(multi_exp(*arguments, threads=2))
+            two_cores += (time.perf_counter() - start) / ROUNDS / terms
+    expected = [
+        _product(modulus, numbers[group * distinct : (group + 1) * distinct], exponents[group])
+        for group in range(groups)
+    ]
     if any(answer != expected for answer in answers):
         sys.exit("the evaluator and gmpy2 disagree")
-    scale = 1e6 / terms
-    return Comparison(
-        powmod * scale, one_core * scale, two_cores * scale if has_two_cores else None
-    )
+    wall = two_cores * 1e6 if has_two_cores else None
+    return Comparison(public.params, groups, length, powmod * 1e6, one_core * 1e6, wall)
 
 
-def show_comparison(public: PublicKey, groups: int, length: int) -> Comparison:
-    result = compare(public, groups, length)
-    two_cores = "-" if result.two_cores is None else f"{result.two_cores:.1f}"
-    print(
-        f"{public.params:8}{groups:8,}{length:9,}{result.powmod:9.1f}{result.one_core:10.1f}"
-        f"{result.ratio:7.1f}{two_cores:>11}",
-        flush=True,
-    )
-    return result
+def _product(modulus: mpz, bases: Sequence[mpz], exponents: NDArray[np.uint64]) -> mpz:
+    product = mpz(1)
+    for first, base in enumerate(bases):
+        exponent = sum(words.to_ints(exponents[first :: len(bases)]))
+        product = product * gmpy2.powmod(base, exponent, modulus) % modulus
+    return product
 
 
-def microseconds(operation: Callable[[], object], calls: int) -> float:
-    """Return the CPU time of one call, as the median of five batches."""
-    batches = timeit.repeat(operation, timer=time.process_time, repeat=5, number=calls)
-    return sorted(batches)[2] / calls * 1e6
+def compare_lengths(log_terms: int = TARGET_LOG_TERMS) -> list[Comparison]:
+    """Print and return one comparison for each shape, the longest `jl2048` group first."""
+    small, large = (MasterKey.generate(params).public for params in ("jl2048", "jl3072"))
+    shapes = [(small, 1, 1 << log_terms), (large, 1, 1 << log_terms - 3)]
+    shapes += [(small, 8, 1488), (small, 128, 48), (small, 512, 4), (small, 1024, 1)]
+    print("Multi-exponentiation with 128-bit exponents, microseconds a term")
+    print("params  groups   length   powmod  one core  ratio  two cores", flush=True)
+    results = []
+    for shape in shapes:
+        results.append(r := compare(*shape))
+        two_cores = "-" if r.two_cores is None else f"{r.two_cores:.1f}"
+        print(
+            f"{r.params}{r.groups:8,}{r.length:9,}{r.powmod:9.1f}{r.one_core:10.1f}"
+            f"{r.ratio:7.1f}{two_cores:>11}",
+            flush=True,
+        )
+    return results
 
 
-def show_operations(master: MasterKey) -> None:
-    public, seed, message = master.public, Seed.generate(), secrets.randbits(words.BITS)
-    ciphertext, sealed, slots = public.encrypt(message), seed.seal(public), np.arange(1 << 16)
-    if master.decrypt(ciphertext) != message or master.unseal(sealed) != seed:
-        sys.exit("decryption gave a wrong answer")
-    print(
-        f"{public.params:8}{microseconds(lambda: public.encrypt(message), 200):9.0f}"
-        f"{microseconds(lambda: master.decrypt(ciphertext), 40):9.0f}"
-        f"{microseconds(lambda: master.unseal(sealed), 40):9.0f}"
-        f"{microseconds(lambda: seed.masks(0, 0, slots), 4) / len(slots):9.2f}"
-    )
+def measure(log_terms: int = TARGET_LOG_TERMS) -> Figures:
+    """Print all three tables, and return their figures."""
+    kernels = kernel.main()
+    print()
+    operations = joye_libert.main()
+    print()
+    return Figures(kernels, operations, compare_lengths(log_terms))
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--log-terms",
@@ -116,30 +153,12 @@ def main() -> None:
         choices=range(14, 22),
         default=TARGET_LOG_TERMS,
         metavar="K",
-        help="the first comparison has 2^K terms, K from 14 to 21 (default: %(default)s)",
+        help="the longest group has 2^K terms, K from 14 to 21 (default: %(default)s)",
     )
-    log_terms = parser.parse_args().log_terms
-    terms = 1 << log_terms
-    small, large = MasterKey.generate("jl2048"), MasterKey.generate("jl3072")
-
-    print("Multi-exponentiation with 128-bit exponents, microseconds a term")
-    print("params    groups   length   powmod  one core  ratio  two cores", flush=True)
-    headline = show_comparison(small.public, 1, terms)
-    show_comparison(large.public, 1, terms // 8)
-    for length, share in ((1488, 8), (48, 32), (4, 64), (1, 256)):
-        show_comparison(small.public, terms // share // length, length)
-
-    print("\nOther operations, microseconds each")
-    print("params    encrypt  decrypt   unseal     mask")
-    show_operations(small)
-    show_operations(large)
-
-    print(
-        f"\njl2048, 2^{log_terms} terms, one core: {headline.ratio:.1f} times as fast as one "
-        "gmpy2.powmod per term. All answers agree."
-    )
-    if log_terms >= TARGET_LOG_TERMS and headline.ratio < TARGET_RATIO:
-        sys.exit(f"that is short of the target of {TARGET_RATIO} times")
+    misses = measure(parser.parse_args(arguments).log_terms).misses()
+    print("\nAll answers agree.")
+    if misses:
+        sys.exit("; ".join(misses))
 
 
 if __name__ == "__main__":
