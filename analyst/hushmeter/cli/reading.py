@@ -114,6 +114,12 @@ series_options = _gathered(
         "zone": options.zone_option,
         "value_column": _named("--value-column", "HEADER", "The values.", multiple=True),
         **_ANY_TABLE,
+        "hold_until": click.option(
+            "--hold-until",
+            type=click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M"]),
+            metavar="DATE",
+            help="Each value holds until the next row, and the last until this date begins.",
+        ),
         "duplicates": _choice("--duplicates", "first last", "For two values in one slot."),
     }
 )

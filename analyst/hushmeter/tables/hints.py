@@ -1,6 +1,7 @@
 """What the user says about a file, where its own words and contents are not enough."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -24,6 +25,7 @@ class Hints:
     dates: DateOrder | None = None
     stamps: Literal["start", "end"] | None = None
     step: int | None = None
+    hold_until: datetime | None = None
     clock_change: RepeatedHour | None = None
     duplicates: Literal["first", "last", "sum"] | None = None
     keep_partial: bool = False

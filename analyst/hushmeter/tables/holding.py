@@ -6,7 +6,9 @@ import numpy as np
 
 from hushmeter.tables.batch import NO_TIME, Integers, Job
 from hushmeter.tables.clock import DAY, YEAR_9000
+from hushmeter.tables.problems import instant
 from hushmeter.tables.steps import is_regular
+from hushmeter_core.errors import InputError
 
 
 def held_for(times: Integers, marks_end: bool, job: Job) -> Integers:
@@ -23,6 +25,18 @@ def held_for(times: Integers, marks_end: bool, job: Job) -> Integers:
         if held is not None:
             return held[np.searchsorted(distinct, times)]
     return np.full(len(times), step)
+
+
+def held_until(times: Integers, end: datetime, marks_end: bool, job: Job) -> Integers:
+    """For a file that lists only the changes of a tariff."""
+    if marks_end or job.hints.step:
+        raise InputError("--hold-until takes times at which a value starts, and no --step.")
+    edges = np.unique(times[times != NO_TIME])
+    last = int(end.replace(tzinfo=job.zone).timestamp())
+    if len(edges) and last <= edges[-1]:
+        raise InputError(f"--hold-until must lie after the last row, at {instant(edges[-1])}.")
+    following = np.append(edges, [last, last])[np.searchsorted(edges, times, "right")]
+    return np.where(times == NO_TIME, job.interval, following - times)
 
 
 def _by_the_calendar(times: Integers, step: int, direction: int, job: Job) -> Integers | None:

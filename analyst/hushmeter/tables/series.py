@@ -9,7 +9,7 @@ from hushmeter.tables.batch import NO_TIME, Integers, Job
 from hushmeter.tables.header_row import read_sheet, timed_header
 from hushmeter.tables.headers import is_label, slug
 from hushmeter.tables.hints import Hints
-from hushmeter.tables.holding import held_for
+from hushmeter.tables.holding import held_for, held_until
 from hushmeter.tables.keys import column_called, find_timing, others
 from hushmeter.tables.measured import named_columns
 from hushmeter.tables.model import Series
@@ -37,7 +37,9 @@ def read_series(
     decimals, values = _scaled(column, numbers, decimals, job)
 
     _, starts, lengths = find_times(timing, np.zeros_like(column.codes), present, job, job.zone)
-    if lengths is None:
+    if job.hints.hold_until:
+        lengths = held_until(starts, job.hints.hold_until, timing.marks_end, job)
+    elif lengths is None:
         lengths = held_for(starts, timing.marks_end, job)
     rows = np.flatnonzero(present & (starts != NO_TIME))
     if not len(rows):
@@ -49,6 +51,8 @@ def read_series(
     slots, levels = _one_level_each(column, slots, rows, values[rows], job)
     if gaps := int(slots[-1] - slots[0]) + 1 - len(slots):
         job.note(f"{were(gaps, 'slot')} left without a value, between the first and the last.")
+    if not job.hints.hold_until and (gaps > len(slots) or len(slots) == 1):
+        job.note("If the file lists only changes of the value, give --hold-until DATE.")
     return Series(slots, levels, decimals, column.header, tuple(job.notes))
 
 
