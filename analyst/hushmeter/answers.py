@@ -13,6 +13,7 @@ from hushmeter_core import words
 from hushmeter_core.errors import InconsistentError
 from hushmeter_core.plan import Labels, Part, Plan, Reason, Selection, Sums, Term
 from hushmeter_core.runs import Integers, Records, cut, ends, read_records, read_segments, run_type
+from hushmeter_core.seeds import Seed
 from hushmeter_core.words import Words
 
 # Consecutive rows of one group. `meter` indexes `Answer.meters`.
@@ -103,10 +104,10 @@ class Reader:
         return results
 
     def _read_part(self, part: Part, selection: Selection) -> None:
-        answer = self.answer
+        answer, seeds = self.answer, dict[bytes, Seed]()
         for term, label_sets in zip(self._plan.terms, part.labels, strict=True):
             for labels in label_sets:
-                self._read_labels(part, selection, term, labels)
+                self._read_labels(part, selection, term, labels, seeds)
         answer.meters += [(part.cohort, meter) for meter in part.meters]
         if partner := selection.partner:
             answer.partners += [(partner.cohort, partner.meters[meter]) for meter in part.meters]
@@ -114,10 +115,13 @@ class Reader:
         for withheld in part.withheld:
             answer.withheld[withheld.channel, withheld.reason][part.cohort] += withheld.readings
 
-    def _read_labels(self, part: Part, selection: Selection, term: Term, labels: Labels) -> None:
+    def _read_labels(
+        self, part: Part, selection: Selection, term: Term, labels: Labels, seeds: dict[bytes, Seed]
+    ) -> None:
         runs = read_records(labels.runs, run_type(len(labels.channels)))
         masked = bool(term.factors) and not self._plan.dry
-        seeds = self._analyst.keyring.seeds(seed_ids(runs), self._analyst.cloud) if masked else {}
+        if masked and (unknown := seed_ids(runs) - seeds.keys()):
+            seeds |= self._analyst.keyring.seeds(unknown, self._analyst.cloud)
         for some, segments in self._with_segments(part, selection, runs):
             count_by_group(self.answer.readings[term], some, segments)
             if masked:

@@ -32,13 +32,19 @@ class Accumulator:
         self.products: dict[int, mpz] = {}
 
     def add(self, groups: Integers, values: Words) -> None:
-        if len(groups):
-            low, high = int(groups.min()), int(groups.max()) + 1
-            if high - low == 1:
-                totals = words.from_ints([words.total(values)])
-            else:
-                totals = words.group_totals(values, groups - low, high - low)
+        if not len(groups):
+            return
+        low, high = int(groups.min()), int(groups.max()) + 1
+        if high - low == 1:
+            self.add_one(low, words.total(values))
+        else:
+            totals = words.group_totals(values, groups - low, high - low)
             self.plain[low:high] = words.add(self.plain[low:high], totals)
+
+    def add_one(self, group: int, value: int) -> None:
+        low, high = self.plain[group].tolist()
+        high, low = divmod((value + low + (high << 64)) % words.MODULUS, 1 << 64)
+        self.plain[group] = np.array([low, high], np.uint64)
 
     def add_powers(self, groups: Integers, betas: Betas, exponents: Words) -> None:
         self.powers.add([self], groups, betas, exponents)

@@ -22,25 +22,27 @@ _PAIRED_CHANNELS = 3  # the first declared; pairs grow as the square of this
 Record = TypeVar("Record")
 
 
-class TermRollup(msgspec.Struct, array_like=True):
-    """Arrays by slot. An empty one stands for zeros."""
+class TermRollup(msgspec.Struct, array_like=True, gc=False):
+    """An empty array stands for zeros."""
 
-    sums: bytes
+    total: bytes
+    by_slot: int  # the number of the part that has each slot's sum, which is read only if needed
     labels: list[Labels]
-    has_powers: bytes  # a byte each
-    uneven: bytes  # an i64 each
+    has_powers: bytes  # a byte a slot
+    uneven: bytes  # an i64 a slot
 
 
-class View(msgspec.Struct, array_like=True):
-    """What the policy admits for one source and degree. `parts` numbers each term's roll-up."""
+class View(msgspec.Struct, array_like=True, gc=False):
+    """What the policy admits for one source and degree."""
 
-    parts: list[tuple[Term, int]]
+    terms: list[int | None]  # for each of `common_terms`, its place in `Rollup.terms`
     withheld: list[tuple[int, Reason, bytes]]
 
 
-class Rollup(msgspec.Struct, array_like=True):
+class Rollup(msgspec.Struct, array_like=True, gc=False):
     meters: list[str]
     views: dict[str, View]
+    terms: list[msgspec.Raw]  # the distinct `TermRollup`s
 
 
 class Moment(msgspec.Struct, array_like=True):
@@ -59,21 +61,20 @@ def view_name(policy: Policy, source: Source, degree: int) -> str:
 
 
 def common_terms(source: Source, degree: int, channels: Sequence[int]) -> list[Term]:
-    """Those of counts, sums, variances and covariances."""
+    """Those of counts and sums, and after them those of variances and covariances."""
     rows: list[tuple[int, ...]] = [(channel,) for channel in channels]
     if source == "readings":
         rows += combinations(channels[:_PAIRED_CHANNELS], 2)
     terms = [Term()]
     for over in rows:
         terms += [Term((), over), *(Term((channel,), over) for channel in over)]
-        if degree == 2:
-            terms += [Term((low, high), over) for low in over for high in over if low <= high]
+    for over in rows if degree == 2 else ():
+        terms += [Term((low, high), over) for low in over for high in over if low <= high]
     return terms
 
 
 def pack(store: Store, place: tuple[object, ...], record: msgspec.Struct | bytes) -> bytes:
-    payload = record if isinstance(record, bytes) else msgspec.msgpack.encode(record)
-    return pack_record(store.key_id, repr(place).encode(), payload)
+    return pack_record(store.key_id, repr(place).encode(), msgspec.msgpack.encode(record))
 
 
 def unpack(store: Store, place: tuple[object, ...], data: object, kind: type[Record]) -> Record:

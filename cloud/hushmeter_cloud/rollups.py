@@ -27,7 +27,7 @@ _QUESTIONS: list[tuple[Source, int]] = [("readings", 1), ("readings", 2), ("tota
 def roll_up(
     store: Store, policy: Policy, cohort: str, pages: range
 ) -> tuple[Rollup, list[bytes], bool]:
-    """The roll-up, its distinct parts, and whether any of its products lacks its powers."""
+    """The roll-up, its distinct sums by slot, and whether any of its products lacks its powers."""
     meters, channels = Meters(store, cohort), [channel.id for channel in store.channels()]
     slots = np.zeros(len(pages) * PAGE_SLOTS, SEGMENT)
     slots["group"], slots["count"] = np.arange(len(slots)), 1
@@ -42,7 +42,9 @@ def roll_up(
         for view in views.values():
             view.add(policy, piece, summed)
     parts: dict[bytes, int] = {}
-    rollup = Rollup(meters.names, {name: view.finish(parts) for name, view in views.items()})
+    terms: dict[bytes, int] = {}
+    finished = {name: view.finish(terms, parts) for name, view in views.items()}
+    rollup = Rollup(meters.names, finished, list(map(msgspec.Raw, terms)))
     has_powers = any(term.has_powers.any() for v in views.values() for term in v.terms.values())
     return rollup, list(parts), has_powers
 
@@ -73,18 +75,22 @@ class _TermInWork:
         self.has_powers = np.zeros(slots, np.bool_)
         self.uneven = np.zeros(slots, np.int64)
 
-    def packed(self) -> bytes:
+    def packed(self, parts: dict[bytes, int]) -> bytes:
         sums, has_powers, uneven = (
             array.tobytes() if array.any() else b""
             for array in (self.sums, self.has_powers, self.uneven)
         )
-        return msgspec.msgpack.encode(TermRollup(sums, joined(self.labels), has_powers, uneven))
+        total = words.total(self.sums).to_bytes(words.BYTES, "little")
+        by_slot = parts.setdefault(sums, len(parts)) if sums else -1
+        rollup = TermRollup(total, by_slot, joined(self.labels), has_powers, uneven)
+        return msgspec.msgpack.encode(rollup)
 
 
 class _ViewInWork:
     def __init__(self, source: Source, degree: int, channels: Sequence[int], slots: int) -> None:
         self._source, self._degree = source, degree
-        self.terms = {term: _TermInWork(slots) for term in common_terms(source, degree, channels)}
+        self._common = common_terms(source, degree, channels)
+        self.terms = {term: _TermInWork(slots) for term in self._common}
         self._withheld: dict[tuple[int, Reason], Integers] = defaultdict(
             lambda: np.zeros(slots, np.int64)
         )
@@ -115,8 +121,7 @@ class _ViewInWork:
             if len(share[0]) == 2:
                 work.has_powers[columns] = share[1].any(axis=0)
 
-    def finish(self, parts: dict[bytes, int]) -> View:
-        return View(
-            [(t, parts.setdefault(work.packed(), len(parts))) for t, work in self.terms.items()],
-            [(*key, counts.tobytes()) for key, counts in self._withheld.items()],
-        )
+    def finish(self, terms: dict[bytes, int], parts: dict[bytes, int]) -> View:
+        places = {t: terms.setdefault(w.packed(parts), len(terms)) for t, w in self.terms.items()}
+        withheld = [(*key, counts.tobytes()) for key, counts in self._withheld.items()]
+        return View([places.get(term) for term in self._common], withheld)

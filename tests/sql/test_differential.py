@@ -133,8 +133,8 @@ class Generator:
 @pytest.mark.parametrize("batch", range(BATCHES))
 def test_random_queries_equal_duckdbs(twins, batch):
     chance, full = random.Random(batch), batch % 3 != 0
+    twin = ("full" if full else "mixed") + "-compacted" * (batch % 2)
     answers = [
-        assert_same(twins, "full" if full else "mixed", Generator(chance, full).query())
-        for _ in range(QUERIES_A_BATCH)
+        assert_same(twins, twin, Generator(chance, full).query()) for _ in range(QUERIES_A_BATCH)
     ]
     assert sum(any(row[-1] for row in rows) for rows in answers) > QUERIES_A_BATCH / 3

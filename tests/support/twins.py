@@ -1,6 +1,7 @@
 """The same readings and series in encrypted deployments and, as plaintext, in DuckDB."""
 
 import random
+import shutil
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 
@@ -59,7 +60,10 @@ def series_files(folder):
 
 @contextmanager
 def open_twins(folder, master):
-    """Connections by name: `full`, `mixed` (partly lean) and `duckdb`."""
+    """Connections by name: `full`, `mixed` (partly lean) and `duckdb`.
+
+    `full-compacted` and `mixed-compacted` are copies with segments, roll-ups and moments.
+    """
     rows, series = plaintext(), series_files(folder)
     with ExitStack() as stack:
         found = {}
@@ -72,7 +76,10 @@ def open_twins(folder, master):
             for name, path in series.items():
                 flags = ["--secret"] * name.startswith("secret")
                 cli("series", "add", name, path, "--home", home.path, "--decimals", 2, *flags)
-            found[profile] = stack.enter_context(hushmeter.connect(home.path))
+            copy = shutil.copytree(home.path, folder / f"{profile}-compacted")
+            cli("store", "compact", "--home", copy)
+            for path in (home.path, copy):
+                found[path.name] = stack.enter_context(hushmeter.connect(path))
         db = found["duckdb"] = stack.enter_context(duckdb.connect())
         db.execute(f"""
             SET TimeZone = '{ZONE}';

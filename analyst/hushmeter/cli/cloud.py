@@ -18,20 +18,29 @@ from hushmeter.embedded.home import Home
     metavar="PORT",
     help="0 picks a free one.",
 )
-def cloud(home: Path, port: int) -> None:
+@click.option(
+    "--scheduler", metavar="ADDRESS", help="Evaluate on the workers of this Dask scheduler."
+)
+@click.option(
+    "--upkeep/--no-upkeep",
+    default=True,
+    help="While idle, build roll-ups and moments, compact, and apply retention.",
+)
+def cloud(home: Path, port: int, scheduler: str | None, upkeep: bool) -> None:
     """Run the cloud on loopback until Ctrl-C.
 
     Other commands on the same home find it by themselves.
 
     \b
     hushmeter cloud --home town
+    hushmeter cloud --home town --scheduler tcp://127.0.0.1:8786
     """
     from hushmeter_cloud.server import Server
 
     folders = Home.find(home)
     with (
         suppress(KeyboardInterrupt),
-        Server(folders.cloud, port) as server,
+        Server(folders.cloud, port, scheduler=scheduler, upkeep=upkeep) as server,
         folders.announce(server.url),
     ):
         say(f"The cloud listens at {server.url}")

@@ -1,5 +1,6 @@
 """Runs a scan's public part over every cell that may hold a reading, to find which are alike."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -60,11 +61,15 @@ def build_grid(workspace: Workspace, scan: Scan, cohorts: Callable[[bool], list[
         if not (wants_meter or wants_slot):
             break
         by_meter, by_slot = by_meter or wants_meter, by_slot or wants_slot
-    _check(workspace, table, MAX_JOINED_PAIRS if paired else MAX_CELLS)
+    weights = [""]
+    if scan.weights():
+        found = workspace.db.execute(f"SELECT DISTINCT weights FROM {table}").fetchall()
+        weights = [text for (text,) in found]
+    if scan.relation.series:
+        _check_series(workspace, table)
     order = ", ".join([*(f"key{index}" for index in range(len(scan.keys))), "weights"])
-    numbered = workspace.view(
-        f"SELECT *, dense_rank() OVER (ORDER BY {order}) - 1 AS number FROM {table}"
-    )
+    number = f"dense_rank() OVER (ORDER BY {order}) - 1" if scan.keys or scan.weights() else "0"
+    numbered = f"(SELECT *, {number} AS number FROM {table})"
     *cells, groups = _alike_cells(workspace, numbered, "cell0, cell1" if paired else "cell0")
     if paired:
         selections = paired_selections(units, cells[0], cells[1], groups)
@@ -72,49 +77,48 @@ def build_grid(workspace: Workspace, scan: Scan, cohorts: Callable[[bool], list[
         selections = single_selections(units, cells[0], step, groups, by_meter=by_meter)
     sizes = np.array([1 if by_meter else cohort.size for cohort, _ in units], np.int64)
     readings = np.bincount(groups, sizes[cells[0] >> SLOT_BITS] * step)
-    weights = workspace.db.execute(f"SELECT DISTINCT weights FROM {table}").fetchall()
-    most = int(readings.max(initial=0))
-    return Grid(selections, len(readings), most, [text for (text,) in weights], numbered)
+    return Grid(selections, len(readings), int(readings.max(initial=0)), weights, numbered)
 
 
 def _run(
     workspace: Workspace, scan: Scan, units: Sequence[Unit], by_meter: bool, step: int
 ) -> tuple[str, bool, bool]:
+    owners = np.repeat(np.arange(len(units)), [len(cohort.pages) for cohort, _ in units])
+    pages = np.array([page for cohort, _ in units for page in cohort.pages], np.int64)
     names = workspace.names([(cohort.name, meter) for cohort, meter in units])
-    pages = workspace.numbers(
-        {
-            "id": np.repeat(np.arange(len(units)), [len(cohort.pages) for cohort, _ in units]),
-            "page": np.array([page for cohort, _ in units for page in cohort.pages], np.int64),
-        }
-    )
-    slot = f"(page * {PAGE_SLOTS} + position)"
-    meter_probe, slot_probe = workspace.probe(), workspace.probe()
-    columns = ["cohort", f"{workspace.time_of(slot if step == 1 else slot_probe.sql)} AS ts"]
-    if scan.relation.source == "readings":
-        columns.insert(0, "meter" if by_meter else f"CAST({meter_probe.sql} AS VARCHAR) AS meter")
-    cells = f"{names} JOIN {pages} USING (id), range(0, {PAGE_SLOTS}, {step}) AS r(position)"
+    slot, query = f"(page * {PAGE_SLOTS} + position)", grid_query(scan)
+    # A column that is never named needs no probe. It is left out, so that any use of it fails.
+    named = set(re.findall(r"\w+", query.lower()))
+    columns, probes = ["cohort"], {}
+    for name, is_known, value in (("meter", by_meter, "meter"), ("ts", step == 1, slot)):
+        if name in named and not is_known:
+            probes[name] = workspace.probe()
+            value = probes[name].sql
+        if name == "ts" and (name in named or is_known):
+            columns.append(f"{workspace.time_of(value)} AS ts")
+        elif name in named and scan.relation.source == "readings":
+            columns.insert(0, f"CAST({value} AS VARCHAR) AS meter")
+    pages_table = workspace.numbers({"id": owners, "page": pages})
+    cells = f"{names} JOIN {pages_table} USING (id), range(0, {PAGE_SLOTS}, {step}) AS r(position)"
     for side, view in enumerate(scan.relation.views):
         cell = f"(id << {SLOT_BITS}) + {slot} AS {scan.relation.cell(side)}"
         workspace.view(f"SELECT {', '.join(columns)}, {cell} FROM {cells}", view)
     limit = MAX_JOINED_PAIRS if len(scan.relation.views) == 2 else MAX_CELLS
-    query = syntax.with_ctes(scan.select, f"{grid_query(scan)} LIMIT {limit + 1}")
     try:
-        table = workspace.table(query)
+        table, rows = workspace.table(syntax.with_ctes(scan.select, f"{query} LIMIT {limit + 1}"))
     except duckdb.BinderException as error:
         raise not_public(error) from None
-    return table, meter_probe.was_read(), slot_probe.was_read()
-
-
-def _check(workspace: Workspace, table: str, limit: int) -> None:
-    ((rows, astray),) = workspace.db.execute(
-        f"SELECT count(*), bool_or(astray) FROM {table}"
-    ).fetchall()
     if rows > limit:
         raise QueryError(
             f"the query's filters and joins tell over {limit:,} rows apart: narrow it by cohort "
             "or time, or ask the same of totals"
         )
-    if astray:
+    read = {name for name, probe in probes.items() if probe.was_read()}
+    return table, "meter" in read, "ts" in read
+
+
+def _check_series(workspace: Workspace, table: str) -> None:
+    if workspace.db.execute(f"FROM {table} WHERE astray LIMIT 1").fetchall():
         raise QueryError(
             "a secret series pairs with the readings of the same slot: JOIN it USING (ts), in a "
             "self-join with the first readings; or join it with totals, in any way"

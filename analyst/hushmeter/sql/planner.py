@@ -173,7 +173,7 @@ class Planner:
     def _frozen(self, place: exp.Expr, sql: str) -> str | None:
         query = syntax.with_ctes(place.parent or place, sql)
         try:
-            table = self._workspace.table(query)
+            table, _ = self._workspace.table(query)
         except (duckdb.BinderException, duckdb.CatalogException):  # it depends on an outer query
             return None
         if any(

@@ -181,7 +181,7 @@ class TotalsStep(Step):
             numbers[f"__count{channel.id}"] = self.answer.readings[term]
             value = scaled(f"__sum{channel.id}", "totals", channel.decimals)
             values.append(f'CASE WHEN __count{channel.id} > 0 THEN {value} END AS "{channel.name}"')
-        table = self._workspace.table(
+        table, _ = self._workspace.table(
             f"""SELECT cohort, ts, meters, {", ".join(values)} FROM ({self._rows_sql(0, "__group")})
                 JOIN {self._workspace.numbers(numbers)} USING (__group) ORDER BY cohort, ts"""
         )

@@ -1,6 +1,5 @@
 """The in-memory DuckDB in which a query's public expressions and final SELECT run."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -94,10 +93,11 @@ class Workspace:
         self.db.execute(f"CREATE OR REPLACE TEMP VIEW {name} AS {query}")
         return name
 
-    def table(self, query: str) -> str:
+    def table(self, query: str) -> tuple[str, int]:
+        """Its name, and its number of rows."""
         name = self.new_name()
-        self.db.execute(f"CREATE TEMP TABLE {name} AS {query}")
-        return name
+        ((rows,),) = self.db.execute(f"CREATE TEMP TABLE {name} AS {query}").fetchall()
+        return name, rows
 
     def empty_rows(self, table: str, cell: str) -> str:
         """A view with a table's public columns and a hidden one."""
@@ -121,13 +121,9 @@ class Workspace:
     def names(self, meters: Sequence[tuple[str, str]]) -> str:
         """Make a table (id, cohort, meter) that numbers the pairs, and return its name."""
         name = self.new_name()
-        self.db.execute(
-            f"""CREATE TEMP TABLE {name} AS
-                SELECT generate_subscripts(pairs, 1) - 1 AS id, unnest(pairs)[1] AS cohort,
-                       unnest(pairs)[2] AS meter
-                FROM (SELECT CAST(CAST(? AS JSON) AS VARCHAR[][]) AS pairs)""",
-            [json.dumps(meters)],
-        )
+        cohorts, names = (np.array([pair[n] for pair in meters] or [""], object) for n in (0, 1))
+        ids = np.arange(len(meters)) if meters else np.array([-1])  # an empty column has no type
+        self.db.register(name, {"id": ids, "cohort": cohorts, "meter": names})
         return name
 
     def time_of(self, slot: str) -> str:
