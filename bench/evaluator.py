@@ -24,7 +24,7 @@ from hushmeter_core.master import MasterKey
 TARGET_RATIO = 14
 TARGET_LOG_TERMS = 19
 ROUNDS = 2
-DISTINCT_BASES = 1 << 13
+DISTINCT_BASES = 1 << 12
 
 
 @dataclass(frozen=True)
@@ -119,9 +119,11 @@ def _product(modulus: mpz, bases: Sequence[mpz], exponents: NDArray[np.uint64]) 
 
 def compare_lengths(log_terms: int = TARGET_LOG_TERMS) -> list[Comparison]:
     """Print and return one comparison for each shape, the longest `jl2048` group first."""
-    small, large = (MasterKey.generate(params).public for params in ("jl2048", "jl3072"))
+    small, large = (
+        MasterKey(*joye_libert.key_numbers(params)).public for params in ("jl2048", "jl3072")
+    )
     shapes = [(small, 1, 1 << log_terms), (large, 1, 1 << log_terms - 3)]
-    shapes += [(small, 8, 1488), (small, 128, 48), (small, 512, 4), (small, 1024, 1)]
+    shapes += [(small, 4, 1488), (small, 64, 48), (small, 512, 4), (small, 1024, 1)]
     print("Multi-exponentiation with 128-bit exponents, microseconds a term")
     print("params  groups   length   powmod  one core  ratio  two cores", flush=True)
     results = []

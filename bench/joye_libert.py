@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import gmpy2
 from gmpy2 import mpz
@@ -16,8 +17,8 @@ from hushmeter_core.seeds import Seed
 
 ENCRYPTION_TARGET = 1.7
 DECRYPTION_TARGET = 8
-BATCH = 32
-ROUNDS = 5
+BATCH = 16
+ROUNDS = 9
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,16 @@ class Textbook:
         return message
 
 
-def compare_operations(params: str) -> Operations:
-    """Time each operation under a new key. The textbook is not charged for drawing x."""
+@cache
+def key_numbers(params: str) -> tuple[mpz, mpz, mpz]:
+    """Return p, q and y. The search takes seconds, so all benchmarks in a run share them."""
     p, q = keygen.generate_factors(PARAMETER_SETS[params])
-    y = keygen.generate_non_residue(p, q)
+    return p, q, keygen.generate_non_residue(p, q)
+
+
+def compare_operations(params: str) -> Operations:
+    """Time each operation. The textbook is not charged for drawing x."""
+    p, q, y = key_numbers(params)
     master, textbook = MasterKey(p, q, y), Textbook(p, q, y)
     public, width = master.public, master.public.width
     messages = [secrets.randbits(words.BITS) for _ in range(BATCH)]

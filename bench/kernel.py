@@ -1,4 +1,4 @@
-"""One Montgomery product, by our kernel, GMP and OpenSSL: `python -m bench.kernel`."""
+"""One Montgomery product, by our kernels, GMP and OpenSSL: `python -m bench.kernel`."""
 
 import ctypes
 import ctypes.util
@@ -16,14 +16,16 @@ from bench.turns import in_turns
 from hushmeter_core import _montgomery
 
 SIZES = (1024, 1536, 2048, 3072)
+KERNELS = ("avx2", "adx", "gmp")
+LANES = 4
 STEPS = 4096
-ROUNDS = 9
+ROUNDS = 7
 _IDLE = "idle calls"
 
 
 @dataclass(frozen=True)
 class Kernels:
-    """Microseconds of CPU time, by kernel: adx, gmp and openssl, where each is to be had."""
+    """Microseconds of CPU time, by kernel: avx2, adx, gmp and openssl, where each is to be had."""
 
     bits: int
     product: dict[str, float]
@@ -81,6 +83,25 @@ def _ours(kernel: str, n: bytes, left: int, right: int | None) -> int:
     return int.from_bytes(result, "little")
 
 
+def _lanes(n: bytes, left: int, right: int | None) -> int:
+    """Four chains at once, so four times the work of the others."""
+    factors = None if right is None else right.to_bytes(len(n), "little") * LANES
+    results = _montgomery.multiply_lanes(n, left.to_bytes(len(n), "little") * LANES, factors, STEPS)
+    if results != results[: len(n)] * LANES:
+        raise SystemExit("the lanes disagree")
+    return int.from_bytes(results[: len(n)], "little")
+
+
+def _our_kernels(n: bytes, left: int, right: int | None) -> dict[str, Callable[[], int]]:
+    names = KERNELS[KERNELS.index(_montgomery.kernel(n)) :]
+    return {
+        name: partial(_lanes, n, left, right)
+        if name == "avx2"
+        else partial(_ours, name, n, left, right)
+        for name in names
+    }
+
+
 def compare_kernels(bits: int) -> Kernels:
     """Time chains of dependent products and squares, mod a number that is 1 mod 2^128."""
     source = random.Random(bits)
@@ -90,13 +111,7 @@ def compare_kernels(bits: int) -> Kernels:
     product = left * gmpy2.powmod(right * inverse, STEPS, n) % n
     power = gmpy2.powmod(left * inverse, 1 << STEPS, n)
 
-    names = dict.fromkeys((_montgomery.kernel(packed), "gmp"))
-    products: dict[str, Callable[[], int]] = {
-        name: partial(_ours, name, packed, left, right) for name in names
-    }
-    squares: dict[str, Callable[[], int]] = {
-        name: partial(_ours, name, packed, left, None) for name in names
-    }
+    products, squares = _our_kernels(packed, left, right), _our_kernels(packed, left, None)
     with ExitStack() as cleanup:
         if path := ctypes.util.find_library("crypto"):
             openssl = OpenSsl(path, n, cleanup)
@@ -110,6 +125,9 @@ def compare_kernels(bits: int) -> Kernels:
         square_times = in_turns(squares, lambda _, x: x == (power << bits) % n, STEPS, ROUNDS)
     if _IDLE in product_times:
         product_times["openssl"] -= product_times.pop(_IDLE)
+    if "avx2" in product_times:
+        product_times["avx2"] /= LANES
+        square_times["avx2"] /= LANES
     return Kernels(bits, product_times, square_times)
 
 

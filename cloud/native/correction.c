@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "lanes.h"
+
 #define PIECE_BITS 32
 #define PIECES (HM_EXPONENT_BITS / PIECE_BITS + 1)
 #define MAX_DIGIT_BITS 8
@@ -27,7 +29,7 @@ static mp_limb_t *entry(const hm_correction *correction, unsigned row, unsigned 
     return correction->table + (row * per_row + digit - 1) * (size_t)modulus->limbs;
 }
 
-bool hm_correction_init(hm_correction *correction, unsigned sum_bits, size_t uses,
+bool hm_correction_init(hm_correction *correction, bool lanes, unsigned sum_bits, size_t uses,
                         const hm_modulus *modulus) {
     correction->digit_bits = cheapest_digit_bits(uses);
     correction->rows = (sum_bits + correction->digit_bits - 1) / correction->digit_bits;
@@ -37,6 +39,11 @@ bool hm_correction_init(hm_correction *correction, unsigned sum_bits, size_t use
         return false;
     }
     memcpy(correction->table, modulus->r_squared, modulus->bytes);
+    if (lanes) {
+        hm_lane_modulus lane_modulus;
+        hm_lane_modulus_init(&lane_modulus, modulus);
+        hm_to_lane_form(correction->table, correction->table, &lane_modulus);
+    }
     for (unsigned row = 0; row < correction->rows; row++) {
         /* One step past a row's last entry is the next row's first. */
         const unsigned last = row + 1 < correction->rows ? digits : digits - 1;

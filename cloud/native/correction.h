@@ -13,8 +13,9 @@ typedef struct {
     mp_limb_t *table; /* R^(digit * 2^(row * digit_bits)) in Montgomery form, for digit >= 1 */
 } hm_correction;
 
-/* Sizes the table for `uses` corrections, of sums below 2^sum_bits. False if memory runs out. */
-bool hm_correction_init(hm_correction *correction, unsigned sum_bits, size_t uses,
+/* Sizes the table for `uses` corrections, of sums below 2^sum_bits. With `lanes` it holds
+ * powers of S instead of R: see lanes.h. False if memory runs out. */
+bool hm_correction_init(hm_correction *correction, bool lanes, unsigned sum_bits, size_t uses,
                         const hm_modulus *modulus);
 void hm_correction_free(hm_correction *correction);
 

@@ -4,6 +4,7 @@
 #ifndef HM_METHODS_H
 #define HM_METHODS_H
 
+#include "lanes.h"
 #include "product.h"
 #include "terms.h"
 
@@ -25,11 +26,12 @@ static inline unsigned hm_window_start(unsigned bits, unsigned windows, unsigned
     return bits * index / windows;
 }
 
-/* Pippenger's bucket method, on exponent bits `low` to `high - 1`, with the others taken as 0. */
+/* Pippenger's bucket method, on exponent bits `low` to `high - 1`, with the others taken as 0.
+ * If the modulus has lanes, it reads a base as base / S instead. */
 bool hm_buckets(hm_product *out, const hm_terms *terms, unsigned low, unsigned high,
                 unsigned windows, const hm_modulus *modulus);
-/* Products for one window. */
-double hm_buckets_cost(size_t count, double window_bits);
+/* The time for one window, in single products. */
+double hm_buckets_cost(size_t count, double window_bits, bool lanes);
 
 /* Bos and Coster's method. It takes the fewest products, but works on a copy of the bases. */
 bool hm_bos_coster(hm_product *out, const hm_terms *terms, bool convert, const hm_modulus *modulus);

@@ -88,6 +88,7 @@ static PyObject *check_and_compute(const arguments *given) {
         .offsets = offsets,
         .groups = offset_bytes / sizeof(int64_t) - 1,
         .threads = given->threads < HM_MAX_THREADS ? (unsigned)given->threads : HM_MAX_THREADS,
+        .lanes = modulus.lanes,
         .forced_window_bits = (unsigned)given->window_bits,
     };
     PyObject *results = compute(&job, &modulus);

@@ -11,7 +11,7 @@ typedef struct {
     const hm_job *job;
     const hm_modulus *modulus;
     hm_schedule schedule;
-    hm_correction correction;
+    hm_correction corrections[2]; /* by hm_uses_lanes */
     pthread_mutex_t results_lock;
     unsigned char *results;
 } workshop;
@@ -66,7 +66,8 @@ static bool run_task(void *context, size_t index) {
     const bool done = apply_method(&product, task, &terms, shop->modulus);
     if (done && product.started) {
         if (!task->convert) {
-            hm_correct(&product, &shop->correction, &terms, task->low, task->high, shop->modulus);
+            hm_correct(&product, &shop->corrections[hm_uses_lanes(shop->job, task)], &terms,
+                       task->low, task->high, shop->modulus);
         }
         merge(shop, task->group, product.value);
     }
@@ -89,12 +90,15 @@ bool hm_multi_exp(unsigned char *results, const hm_job *job, const hm_modulus *m
     }
     workshop shop = {.job = job, .modulus = modulus, .results = results};
     const hm_schedule *schedule = &shop.schedule;
-    const bool done =
-        hm_schedule_init(&shop.schedule, job) &&
-        (schedule->corrections == 0 || hm_correction_init(&shop.correction, schedule->sum_bits,
-                                                          schedule->corrections, modulus)) &&
-        run_tasks(&shop);
-    hm_correction_free(&shop.correction);
+    bool done = hm_schedule_init(&shop.schedule, job);
+    for (size_t lanes = 0; done && lanes < 2; lanes++) {
+        done = schedule->corrections[lanes] == 0 ||
+               hm_correction_init(&shop.corrections[lanes], lanes, schedule->sum_bits,
+                                  schedule->corrections[lanes], modulus);
+    }
+    done = done && run_tasks(&shop);
+    hm_correction_free(&shop.corrections[0]);
+    hm_correction_free(&shop.corrections[1]);
     free(shop.schedule.tasks);
     return done;
 }

@@ -7,7 +7,7 @@
 /* Measured: above this, Bos and Coster's method is the faster. */
 #define MAX_STRAUS_TERMS 12
 /* Up to here, buckets never win, and the cost model is not worth its time. */
-#define ALWAYS_BOS_COSTER_TERMS 256
+#define ALWAYS_BOS_COSTER_TERMS 64
 /* A correction is 17 products from a large table, or about 200 with a small one built for it. */
 #define MAX_TERMS_TO_CONVERT 16
 #define MAX_JOB_TERMS_TO_CONVERT 256
@@ -46,23 +46,25 @@ static unsigned longest_exponent(const hm_terms *terms) {
 }
 
 /* Products in turn, when `threads` threads share the windows. */
-static double cost_with_buckets(size_t count, unsigned bits, unsigned windows, size_t threads) {
-    return (double)divide_up(windows, threads) * hm_buckets_cost(count, (double)bits / windows) +
+static double cost_with_buckets(const hm_job *job, size_t count, unsigned bits, unsigned windows,
+                                size_t threads) {
+    return (double)divide_up(windows, threads) *
+               hm_buckets_cost(count, (double)bits / windows, job->lanes) +
            bits;
 }
 
-static unsigned cheapest_windows(size_t count, unsigned bits, size_t threads) {
+static unsigned cheapest_windows(const hm_job *job, size_t count, unsigned bits, size_t threads) {
     unsigned best = (unsigned)divide_up(bits, HM_MAX_BUCKET_BITS);
     for (unsigned windows = best + 1; windows <= bits; windows++) {
-        if (cost_with_buckets(count, bits, windows, threads) <
-            cost_with_buckets(count, bits, best, threads)) {
+        if (cost_with_buckets(job, count, bits, windows, threads) <
+            cost_with_buckets(job, count, bits, best, threads)) {
             best = windows;
         }
     }
     return best;
 }
 
-static bool append(hm_schedule *schedule, const hm_task *task) {
+static bool append(hm_schedule *schedule, const hm_job *job, const hm_task *task) {
     if (schedule->count == schedule->capacity) {
         const size_t capacity = 2 * schedule->capacity + 16;
         hm_task *tasks = realloc(schedule->tasks, capacity * sizeof *tasks);
@@ -74,20 +76,20 @@ static bool append(hm_schedule *schedule, const hm_task *task) {
     }
     schedule->tasks[schedule->count++] = *task;
     if (!task->convert) {
-        schedule->corrections++;
+        schedule->corrections[hm_uses_lanes(job, task)]++;
         schedule->sum_bits =
             (unsigned)larger(schedule->sum_bits, task->high + bit_length(task->end - task->first));
     }
     return true;
 }
 
-static bool append_each_window(hm_schedule *schedule, const hm_task *whole) {
+static bool append_each_window(hm_schedule *schedule, const hm_job *job, const hm_task *whole) {
     for (unsigned window = 0; window < whole->windows; window++) {
         hm_task task = *whole;
         task.low = hm_window_start(whole->high, whole->windows, window);
         task.high = hm_window_start(whole->high, whole->windows, window + 1);
         task.windows = 1;
-        if (!append(schedule, &task)) {
+        if (!append(schedule, job, &task)) {
             return false;
         }
     }
@@ -102,7 +104,7 @@ static bool append_slices(hm_schedule *schedule, const hm_job *job, hm_task task
         task.method = count <= MAX_STRAUS_TERMS ? HM_STRAUS : HM_BOS_COSTER;
         task.convert =
             count <= MAX_TERMS_TO_CONVERT || job->terms.count <= MAX_JOB_TERMS_TO_CONVERT;
-        if (!append(schedule, &task)) {
+        if (!append(schedule, job, &task)) {
             return false;
         }
     }
@@ -133,16 +135,17 @@ static bool schedule_group(hm_schedule *schedule, const hm_job *job, size_t grou
     const size_t slice = divide_up(terms.count, slices);
     const size_t threads_per_slice = divide_up(threads, slices);
     task.windows = forced ? (unsigned)divide_up(bits, job->forced_window_bits)
-                          : cheapest_windows(slice, bits, threads_per_slice);
+                          : cheapest_windows(job, slice, bits, threads_per_slice);
     if (!forced && share <= HM_MAX_BOS_COSTER_TERMS &&
         hm_bos_coster_cost(share, bits) <
-            cost_with_buckets(slice, bits, task.windows, threads_per_slice)) {
+            cost_with_buckets(job, slice, bits, task.windows, threads_per_slice)) {
         return append_slices(schedule, job, task, share);
     }
     task.method = HM_BUCKETS;
     for (; task.first < end; task.first += slice) {
         task.end = smaller(task.first + slice, end);
-        if (!(threads > 1 ? append_each_window(schedule, &task) : append(schedule, &task))) {
+        if (!(threads > 1 ? append_each_window(schedule, job, &task)
+                          : append(schedule, job, &task))) {
             return false;
         }
     }

@@ -11,6 +11,7 @@ typedef struct {
     const int64_t *offsets; /* groups + 1 of them, ascending from 0 to terms.count */
     size_t groups;
     unsigned threads;
+    bool lanes;                  /* whether the bucket method will use them */
     unsigned forced_window_bits; /* 0 leaves method and window to the scheduler */
 } hm_job;
 
@@ -34,9 +35,13 @@ typedef struct {
     hm_task *tasks; /* the caller frees these, also after a failure */
     size_t count;
     size_t capacity;
-    size_t corrections; /* tasks that need one */
-    unsigned sum_bits;  /* no such task's exponents sum to 2^sum_bits */
+    size_t corrections[2]; /* tasks that need one, by hm_uses_lanes */
+    unsigned sum_bits;     /* no such task's exponents sum to 2^sum_bits */
 } hm_schedule;
+
+static inline bool hm_uses_lanes(const hm_job *job, const hm_task *task) {
+    return job->lanes && task->method == HM_BUCKETS;
+}
 
 /* False if memory runs out. */
 bool hm_schedule_init(hm_schedule *schedule, const hm_job *job);

@@ -1,6 +1,6 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 
 import gmpy2
 import numpy as np
@@ -16,7 +16,7 @@ from hushmeter_core.errors import FormatError, InputError
 EDGE_EXPONENTS = [0, 1, 2, 2**32 - 1, 2**32, 2**63, 2**64 - 1, 2**64, 2**127, 2**128 - 1]
 
 
-@pytest.fixture(params=["best", "gmp"])
+@pytest.fixture(params=["best", "adx", "gmp"])
 def kernel(request, monkeypatch):
     monkeypatch.setenv("HUSHMETER_KERNEL", request.param)
 
@@ -45,10 +45,10 @@ def arrays(modulus, bases, exponents, lengths):
 def reference(modulus, bases, exponents, lengths):
     results = []
     for first, end in pairwise([0, *accumulate(lengths)]):
-        product = 1
+        result = 1
         for base, exponent in zip(bases[first:end], exponents[first:end], strict=True):
-            product = product * gmpy2.powmod(base, exponent, modulus) % modulus
-        results.append(product)
+            result = result * gmpy2.powmod(base, exponent, modulus) % modulus
+        results.append(result)
     return results
 
 
@@ -107,24 +107,42 @@ def test_lopsided_exponents(exponents, threads):
     check(modulus, draw(modulus, len(exponents))[0], exponents, [len(exponents)], threads)
 
 
-def test_a_group_long_enough_for_buckets(kernel):
+@pytest.mark.parametrize(
+    "modulus", [2**1023 + 1, 2**2048 - 2**128 + 1, modulus_of(3072)], ids=range(3)
+)
+@pytest.mark.parametrize("window_bits", [1, 2, 5])
+def test_edge_values_in_buckets(modulus, window_bits, kernel):
+    packed = modulus.to_bytes(modulus.bit_length() // 8, "little")
+    edges = list(product((1, 2, modulus - 2, modulus - 1), EDGE_EXPONENTS))
+    for terms in (edges, edges[-1:], edges[-10:-8], [(3, 2**128 - 1)] * 9):
+        bases, exponents = zip(*terms, strict=True)
+        expected = reference(modulus, bases, exponents, [len(terms)])
+        arguments = arrays(modulus, bases, exponents, [len(terms)])
+        found = _multiexp.multi_exp(packed, *arguments, 1, window_bits)
+        assert [int.from_bytes(found, "little")] == expected
+
+
+@pytest.mark.parametrize("threads", [1, 2, 20])
+def test_a_group_long_enough_for_buckets(kernel, threads):
     modulus = modulus_of(1024)
     bases, exponents = draw(modulus, 17_000)
-    check(modulus, bases, exponents, [17_000], threads=1)
+    check(modulus, bases, exponents, [17_000], threads)
 
 
 def test_a_product_that_is_zero_is_reduced():
     check(9, [3, 3, 6], [1, 1, 5], [2, 1])
 
 
-@pytest.mark.parametrize("window_bits", range(1, 21))
-def test_every_window_size(window_bits):
-    modulus = modulus_of(192)
+@pytest.mark.parametrize(
+    ("bits", "window_bits"), [*product([192], range(1, 21)), *product([1024], range(1, 14))]
+)
+def test_every_window_size(window_bits, bits):
+    modulus = modulus_of(bits)
     # Six whole windows as well, since 128 bits cut evenly do not give every width.
     for exponent_bits in (128, min(128, 6 * window_bits)):
         bases, exponents = draw(modulus, 40, exponent_bits)
         packed = arrays(modulus, bases, exponents, [40])
-        found = _multiexp.multi_exp(modulus.to_bytes(24, "little"), *packed, 1, window_bits)
+        found = _multiexp.multi_exp(modulus.to_bytes(bits // 8, "little"), *packed, 1, window_bits)
         assert [int.from_bytes(found, "little")] == reference(modulus, bases, exponents, [40])
 
 

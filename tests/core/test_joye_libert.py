@@ -23,7 +23,7 @@ def numbers():
     return p, q, keygen.generate_non_residue(p, q)
 
 
-@pytest.fixture(params=["best", "gmp"])
+@pytest.fixture(params=["best", "adx", "gmp"])
 def key(request, monkeypatch, numbers):
     monkeypatch.setenv("HUSHMETER_KERNEL", request.param)
     return MasterKey(*numbers)
@@ -63,7 +63,7 @@ def test_the_default_is_jl3072(monkeypatch):
     assert (key.public.params, key.public.n.bit_length(), key.public.width) == ("jl3072", 3072, 384)
     assert key.decrypt(key.public.encrypt(-2)) == M - 2
     numbers = key.__reduce__()[1]
-    for kernel in ("best", "gmp"):
+    for kernel in ("best", "adx", "gmp"):
         monkeypatch.setenv("HUSHMETER_KERNEL", kernel)
         key = MasterKey(*numbers)
         betas = unpack_all(key.public, key.public.encrypt_many(words.from_ints(EDGES)))
@@ -148,7 +148,7 @@ def test_what_is_no_ciphertext_never_decrypts(numbers, key):
         with pytest.raises(InconsistentError):
             key.decrypt(value)
         with pytest.raises(InconsistentError):
-            key.decrypt_many([good, value, good])
+            key.decrypt_many([good, value, good, good, good])
 
 
 def test_packing(key):

@@ -1,1 +1,1 @@
-add_montgomery_module(hushmeter_core _decryption module.c subgroup.c)
+add_montgomery_module(hushmeter_core _decryption module.c projection.c subgroup.c)

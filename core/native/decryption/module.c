@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     const master_key *key;
     const unsigned char *ciphertexts;
-    size_t width;
+    size_t width, count;
     int confirm;
     unsigned char *results;
 } batch;
@@ -59,20 +59,29 @@ static PyObject *prepare(PyObject *module, PyObject *arguments) {
     return capsule;
 }
 
-static bool decrypt_one(void *context, size_t index) {
+static bool decrypt_some(void *context, size_t index) {
     const batch *job = context;
-    const unsigned char *ciphertext = job->ciphertexts + index * job->width;
-    unsigned char message[HM_MESSAGE_BYTES];
-    unsigned valid = hm_find_message(message, ciphertext, &job->key->p);
+    const size_t first = index * HM_LANES;
+    const size_t count = job->count - first < HM_LANES ? job->count - first : HM_LANES;
+    const unsigned char *ciphertexts = job->ciphertexts + first * job->width;
+    _Alignas(HM_LINE_BYTES) mp_limb_t mod_p[HM_LANES][HM_MAX_LIMBS], mod_q[HM_LANES][HM_MAX_LIMBS];
+    hm_project(mod_p, ciphertexts, count, &job->key->p.prime);
     if (job->confirm) {
-        /* Any unit decrypts to something mod p. Only a ciphertext decrypts to the same mod q. */
-        valid &= hm_confirm_message(message, ciphertext, &job->key->q);
+        hm_project(mod_q, ciphertexts, count, &job->key->q.prime);
     }
-    unsigned char *result = job->results + index * RESULT_BYTES;
-    for (size_t byte = 0; byte < HM_MESSAGE_BYTES; byte++) {
-        result[byte] = (unsigned char)(message[byte] & -valid);
+    for (size_t i = 0; i < count; i++) {
+        unsigned char message[HM_MESSAGE_BYTES];
+        unsigned valid = hm_find_message(message, mod_p[i], &job->key->p);
+        if (job->confirm) {
+            /* Any unit decrypts to something mod p. Only a ciphertext gives the same mod q. */
+            valid &= hm_confirm_message(message, mod_q[i], &job->key->q);
+        }
+        unsigned char *result = job->results + (first + i) * RESULT_BYTES;
+        for (size_t byte = 0; byte < HM_MESSAGE_BYTES; byte++) {
+            result[byte] = (unsigned char)(message[byte] & -valid);
+        }
+        result[HM_MESSAGE_BYTES] = (unsigned char)valid;
     }
-    result[HM_MESSAGE_BYTES] = (unsigned char)valid;
     return true;
 }
 
@@ -91,15 +100,15 @@ static PyObject *decrypt_all(PyObject *module, PyObject *arguments) {
     if ((size_t)size % job.width != 0 || threads < 1) {
         return refuse("ciphertexts are as wide as N, and threads must be at least 1");
     }
-    const size_t count = (size_t)size / job.width;
-    PyObject *results = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(count * RESULT_BYTES));
+    job.count = (size_t)size / job.width;
+    PyObject *results = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)(job.count * RESULT_BYTES));
     if (results == NULL) {
         return NULL;
     }
     job.results = (unsigned char *)PyBytes_AsString(results);
 
     PyThreadState *state = PyEval_SaveThread();
-    hm_run_parallel(decrypt_one, &job, count, (unsigned)threads);
+    hm_run_parallel(decrypt_some, &job, (job.count + HM_LANES - 1) / HM_LANES, (unsigned)threads);
     PyEval_RestoreThread(state);
     return results;
 }

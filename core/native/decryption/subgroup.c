@@ -2,33 +2,8 @@
 
 #include <string.h>
 
-#define WINDOW_BITS 5
-#define WINDOW_ENTRIES (1U << WINDOW_BITS)
-
 static size_t row_start(const hm_subgroup *group, unsigned row) {
     return row * HM_DIGIT_VALUES * (size_t)group->prime.limbs;
-}
-
-/* ciphertext^p' in Montgomery form. The exponent is secret, so the windows do not slide. */
-static void project(mp_limb_t *out, const unsigned char *ciphertext, const hm_modulus *prime) {
-    mp_limb_t wide[2 * HM_MAX_PRIME_LIMBS];
-    memcpy(wide, ciphertext, 2 * prime->bytes);
-    hm_reduce(out, wide, prime);
-    hm_multiply(out, out, prime->r_squared, prime);
-    hm_multiply(out, out, prime->r_squared, prime);
-    _Alignas(HM_LINE_BYTES) mp_limb_t powers[WINDOW_ENTRIES * HM_MAX_PRIME_LIMBS];
-    hm_tabulate_powers(powers, WINDOW_ENTRIES, out, prime);
-
-    const unsigned char *exponent = (const unsigned char *)prime->n + HM_MESSAGE_BYTES;
-    const size_t size = prime->bytes - HM_MESSAGE_BYTES;
-    size_t low = (8 * size - 1) / WINDOW_BITS * WINDOW_BITS;
-    hm_select(out, powers, WINDOW_ENTRIES, hm_bits_at(exponent, size, low, WINDOW_BITS), prime);
-    while (low > 0) {
-        low -= WINDOW_BITS;
-        hm_square(out, WINDOW_BITS, prime);
-        hm_multiply_by_entry(out, powers, WINDOW_ENTRIES,
-                             hm_bits_at(exponent, size, low, WINDOW_BITS), prime);
-    }
 }
 
 bool hm_subgroup_init(hm_subgroup *group, const unsigned char *prime, const unsigned char *y,
@@ -37,13 +12,13 @@ bool hm_subgroup_init(hm_subgroup *group, const unsigned char *prime, const unsi
     if (size > HM_MAX_PRIME_BYTES || !hm_modulus_init(modulus, prime, size, HM_SECRET_VALUES)) {
         return false;
     }
-    mp_limb_t generator[HM_MAX_PRIME_LIMBS], inverse[HM_MAX_PRIME_LIMBS];
-    project(generator, y, modulus);
+    mp_limb_t generator[HM_LANES][HM_MAX_LIMBS], inverse[HM_MAX_PRIME_LIMBS];
+    hm_project(generator, y, 1, modulus);
     /* 1 / g = g^(2^128 - 1) */
-    memcpy(inverse, generator, size);
+    memcpy(inverse, generator[0], size);
     for (unsigned bit = 1; bit < 8 * HM_MESSAGE_BYTES; bit++) {
         hm_square(inverse, 1, modulus);
-        hm_multiply(inverse, inverse, generator, modulus);
+        hm_multiply(inverse, inverse, generator[0], modulus);
     }
     for (unsigned row = 0; row < HM_DIGITS; row++) {
         mp_limb_t *entries = group->inverse_powers + row_start(group, row);
@@ -102,18 +77,13 @@ static mp_limb_t find_digits(unsigned char *message, unsigned first, unsigned co
     return found & find_digits(message, first + low, high, element, group);
 }
 
-bool hm_find_message(unsigned char *message, const unsigned char *ciphertext,
-                     const hm_subgroup *group) {
-    _Alignas(HM_LINE_BYTES) mp_limb_t element[HM_MAX_PRIME_LIMBS];
-    project(element, ciphertext, &group->prime);
+bool hm_find_message(unsigned char *message, mp_limb_t *element, const hm_subgroup *group) {
     memset(message, 0, HM_MESSAGE_BYTES);
     return find_digits(message, 0, HM_DIGITS, element, group) != 0;
 }
 
-bool hm_confirm_message(const unsigned char *message, const unsigned char *ciphertext,
+bool hm_confirm_message(const unsigned char *message, mp_limb_t *element,
                         const hm_subgroup *group) {
-    _Alignas(HM_LINE_BYTES) mp_limb_t element[HM_MAX_PRIME_LIMBS];
-    project(element, ciphertext, &group->prime);
     divide_out(element, 0, message, 0, HM_DIGITS, group);
     hm_normalise(element, &group->prime);
     const mp_limb_t *one = group->inverse_powers;

@@ -1,17 +1,13 @@
 /* The elements of order dividing 2^128 mod a prime p = 2^128 p' + 1, which g = y^p' generates.
- * The power p' removes x^(2^128) from Enc(m) and leaves g^m.
  * All runs in constant time, and leaves secrets on the stack: see hm_wipe_stack. */
 #ifndef HM_SUBGROUP_H
 #define HM_SUBGROUP_H
 
-#include "secret.h"
+#include "projection.h"
 
-#define HM_MESSAGE_BYTES 16
 #define HM_DIGIT_BITS 4
 #define HM_DIGIT_VALUES (1U << HM_DIGIT_BITS)
 #define HM_DIGITS (8 * HM_MESSAGE_BYTES / HM_DIGIT_BITS)
-#define HM_MAX_PRIME_BYTES 192
-#define HM_MAX_PRIME_LIMBS (HM_MAX_PRIME_BYTES / sizeof(mp_limb_t))
 
 typedef struct {
     hm_modulus prime;
@@ -24,12 +20,10 @@ typedef struct {
 bool hm_subgroup_init(hm_subgroup *group, const unsigned char *prime, const unsigned char *y,
                       size_t size);
 
-/* Finds the m with ciphertext^p' = g^m. False if there is none, as for a multiple of p. */
-bool hm_find_message(unsigned char *message, const unsigned char *ciphertext,
-                     const hm_subgroup *group);
+/* Finds the m with element = g^m, and overwrites the element. False if there is none. */
+bool hm_find_message(unsigned char *message, mp_limb_t *element, const hm_subgroup *group);
 
-/* Whether ciphertext^p' = g^message. */
-bool hm_confirm_message(const unsigned char *message, const unsigned char *ciphertext,
-                        const hm_subgroup *group);
+/* Whether element = g^message. Overwrites the element. */
+bool hm_confirm_message(const unsigned char *message, mp_limb_t *element, const hm_subgroup *group);
 
 #endif

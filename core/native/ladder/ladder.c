@@ -19,6 +19,14 @@ bool hm_ladder_init(hm_ladder *ladder, const unsigned char *n, const unsigned ch
     memcpy(base, y, size);
     hm_multiply(base, base, modulus->r_squared, modulus);
     hm_tabulate_powers(ladder->powers_of_y, HM_LADDER_ENTRIES, base, modulus);
+    if (modulus->lanes) {
+        hm_lane_modulus lanes;
+        hm_lane_modulus_init(&lanes, modulus);
+        for (mp_size_t at = 0; at < (mp_size_t)HM_LADDER_ENTRIES * modulus->limbs;
+             at += modulus->limbs) {
+            hm_to_lane_form(ladder->lane_powers_of_y + at, ladder->powers_of_y + at, &lanes);
+        }
+    }
     return true;
 }
 
@@ -40,23 +48,63 @@ static bool draw(mp_limb_t *x, const hm_modulus *modulus) {
     return true;
 }
 
-bool hm_encrypt(unsigned char *ciphertext, const unsigned char *message, const hm_ladder *ladder) {
-    const hm_modulus *modulus = &ladder->modulus;
-    /* The draw is taken as Montgomery form: dividing by R keeps it uniform. */
-    _Alignas(HM_LINE_BYTES) mp_limb_t value[2 * HM_MAX_LIMBS] = {0};
-    if (!draw(value, modulus)) {
-        return false;
-    }
+static unsigned window_below(unsigned high) {
+    return high < HM_LADDER_BITS ? high : HM_LADDER_BITS;
+}
+
+static void climb(mp_limb_t *value, const unsigned char *message, const hm_ladder *ladder) {
     for (unsigned high = MESSAGE_BITS; high > 0;) {
-        const unsigned bits = high < HM_LADDER_BITS ? high : HM_LADDER_BITS;
+        const unsigned bits = window_below(high);
         high -= bits;
-        hm_square(value, bits, modulus);
+        hm_square(value, bits, &ladder->modulus);
         hm_multiply_by_entry(value, ladder->powers_of_y, 1U << bits,
-                             hm_bits_at(message, HM_MESSAGE_BYTES, high, bits), modulus);
+                             hm_bits_at(message, HM_MESSAGE_BYTES, high, bits), &ladder->modulus);
     }
-    mp_limb_t plain[HM_MAX_LIMBS];
-    hm_reduce(plain, value, modulus);
-    hm_normalise(plain, modulus);
-    memcpy(ciphertext, plain, modulus->bytes);
+}
+
+static void climb_in_lanes(mp_limb_t values[HM_LANES][HM_MAX_LIMBS], const unsigned char *messages,
+                           const hm_ladder *ladder) {
+    hm_lane_modulus lanes;
+    hm_lane_modulus_init(&lanes, &ladder->modulus);
+    hm_lanes value, factor;
+    hm_lanes_load_rows(value, values, &lanes);
+    for (unsigned high = MESSAGE_BITS; high > 0;) {
+        const unsigned bits = window_below(high);
+        high -= bits;
+        hm_lanes_square(value, bits, &lanes);
+        for (size_t lane = 0; lane < HM_LANES; lane++) {
+            const unsigned char *message = messages + lane * HM_MESSAGE_BYTES;
+            hm_select(values[lane], ladder->lane_powers_of_y, 1U << bits,
+                      hm_bits_at(message, HM_MESSAGE_BYTES, high, bits), &ladder->modulus);
+        }
+        hm_lanes_load_rows(factor, values, &lanes);
+        hm_lanes_multiply(value, value, factor, &lanes);
+    }
+    hm_lanes_store(values, value, &lanes);
+}
+
+bool hm_encrypt(unsigned char *ciphertexts, const unsigned char *messages, size_t count,
+                const hm_ladder *ladder) {
+    const hm_modulus *modulus = &ladder->modulus;
+    /* A draw is taken as Montgomery or lane form: dividing by the radix keeps it uniform. */
+    _Alignas(HM_LINE_BYTES) mp_limb_t values[HM_LANES][HM_MAX_LIMBS];
+    for (size_t i = 0; i < count; i++) {
+        if (!draw(values[i], modulus)) {
+            return false;
+        }
+    }
+    if (modulus->lanes && count == HM_LANES) {
+        climb_in_lanes(values, messages, ladder);
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            climb(values[i], messages + i * HM_MESSAGE_BYTES, ladder);
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        static const mp_limb_t one[HM_MAX_LIMBS] = {1};
+        hm_multiply(values[i], values[i], one, modulus);
+        hm_normalise(values[i], modulus);
+        memcpy(ciphertexts + i * modulus->bytes, values[i], modulus->bytes);
+    }
     return true;
 }

@@ -10,6 +10,7 @@
 typedef struct {
     const hm_ladder *ladder;
     const unsigned char *messages;
+    size_t count;
     unsigned char *ciphertexts;
 } batch;
 
@@ -42,10 +43,12 @@ static PyObject *prepare(PyObject *module, PyObject *arguments) {
     return capsule;
 }
 
-static bool encrypt_one(void *context, size_t index) {
+static bool encrypt_some(void *context, size_t index) {
     const batch *job = context;
-    return hm_encrypt(job->ciphertexts + index * job->ladder->modulus.bytes,
-                      job->messages + index * HM_MESSAGE_BYTES, job->ladder);
+    const size_t first = index * HM_LANES, left = job->count - first;
+    return hm_encrypt(job->ciphertexts + first * job->ladder->modulus.bytes,
+                      job->messages + first * HM_MESSAGE_BYTES, left < HM_LANES ? left : HM_LANES,
+                      job->ladder);
 }
 
 static PyObject *encrypt_all(PyObject *module, PyObject *arguments) {
@@ -69,10 +72,12 @@ static PyObject *encrypt_all(PyObject *module, PyObject *arguments) {
     if (ciphertexts == NULL) {
         return NULL;
     }
+    job.count = (size_t)count;
     job.ciphertexts = (unsigned char *)PyBytes_AsString(ciphertexts);
 
     PyThreadState *state = PyEval_SaveThread();
-    const bool done = hm_run_parallel(encrypt_one, &job, (size_t)count, (unsigned)threads);
+    const bool done = hm_run_parallel(encrypt_some, &job, (job.count + HM_LANES - 1) / HM_LANES,
+                                      (unsigned)threads);
     PyEval_RestoreThread(state);
 
     if (!done) {

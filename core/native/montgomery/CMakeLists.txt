@@ -1,5 +1,5 @@
 # The arithmetic that the ladder, decryption and the cloud's evaluator each link.
-add_library(montgomery STATIC montgomery.c parallel.c secret.c adx.S)
+add_library(montgomery STATIC lanes.c montgomery.c parallel.c secret.c adx.S)
 # The C compiler's driver assembles it, to nothing on other processors.
 set_source_files_properties(adx.S PROPERTIES LANGUAGE C COMPILE_OPTIONS "-xassembler-with-cpp")
 target_include_directories(montgomery PUBLIC .)

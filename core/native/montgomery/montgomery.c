@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "adx.h"
+#include "lanes.h"
 #include "secret.h"
 
 #define LOW_LIMBS (128 / GMP_NUMB_BITS)
@@ -13,7 +14,7 @@
 #include <cpuid.h>
 
 static bool processor_has_adx(void) {
-    /* Asked once, because a hypervisor traps CPUID. AVX2 is for hm_select. */
+    /* Asked once, because a hypervisor traps CPUID. AVX2 is for hm_select and lanes.c. */
     static int known = -1;
     if (known < 0) {
         unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
@@ -23,11 +24,20 @@ static bool processor_has_adx(void) {
     return known;
 }
 
-static bool adx_applies(const hm_modulus *modulus) {
+static bool is_wanted(const char *kernel) {
     const char *wanted = getenv("HUSHMETER_KERNEL");
-    return !(wanted != NULL && strcmp(wanted, "gmp") == 0) && modulus->one_mod_2_128 &&
-           modulus->limbs % HM_ADX_BLOCK == 0 && modulus->limbs > HM_ADX_BLOCK &&
-           processor_has_adx();
+    return wanted != NULL && strcmp(wanted, kernel) == 0;
+}
+
+static void choose_kernel(hm_modulus *modulus) {
+    modulus->adx = !is_wanted("gmp") && modulus->one_mod_2_128 &&
+                   modulus->limbs % HM_ADX_BLOCK == 0 && modulus->limbs > HM_ADX_BLOCK &&
+                   processor_has_adx();
+    modulus->lanes = modulus->adx && !is_wanted("adx") && modulus->bytes <= HM_MAX_LANE_BYTES;
+}
+#else
+static void choose_kernel(hm_modulus *modulus) {
+    modulus->adx = modulus->lanes = false;
 }
 #endif
 
@@ -88,11 +98,7 @@ bool hm_modulus_init(hm_modulus *modulus, const unsigned char *bytes, size_t siz
     modulus->secrecy = secrecy;
     modulus->negated_inverse = negated_inverse(n[0]);
     modulus->one_mod_2_128 = limbs > LOW_LIMBS && n[0] == 1 && mpn_zero_p(n + 1, LOW_LIMBS - 1);
-#if HM_HAVE_ADX
-    modulus->adx = adx_applies(modulus);
-#else
-    modulus->adx = false;
-#endif
+    choose_kernel(modulus);
     if (secrecy == HM_PUBLIC_VALUES) {
         find_r_squared(modulus);
     } else if (suits_secrets(modulus)) {

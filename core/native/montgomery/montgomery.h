@@ -26,6 +26,7 @@ typedef struct {
     hm_secrecy secrecy;
     bool one_mod_2_128;        /* as N and its factors are in Joye-Libert */
     bool adx;                  /* the kernel: adx.S, or else GMP */
+    bool lanes;                /* whether batches should use lanes.h */
     mp_limb_t negated_inverse; /* -1/N mod one limb */
     mp_limb_t n[HM_MAX_LIMBS];
     mp_limb_t r_squared[HM_MAX_LIMBS];

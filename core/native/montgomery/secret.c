@@ -6,11 +6,11 @@
 #include "adx.h"
 
 /* More than the deepest chain of calls, which is a decryption. */
-#define STACK_BYTES (48 * 1024)
+#define STACK_BYTES (88 * 1024)
 
 typedef uint32_t half_line __attribute__((vector_size(HM_LINE_BYTES / 2)));
 
-static mp_limb_t zero_mask(mp_limb_t value) {
+mp_limb_t hm_zero_mask(mp_limb_t value) {
     mp_limb_t mask = ((value | -value) >> (GMP_NUMB_BITS - 1)) - 1;
     /* Hides that the mask has only two values, or the compiler might branch on it. */
     __asm__("" : "+r"(mask));
@@ -22,7 +22,7 @@ mp_limb_t hm_equal_mask(const mp_limb_t *left, const mp_limb_t *right, mp_size_t
     for (mp_size_t i = 0; i < limbs; i++) {
         difference |= left[i] ^ right[i];
     }
-    return zero_mask(difference);
+    return hm_zero_mask(difference);
 }
 
 static inline __attribute__((always_inline)) void scan(unsigned char *out,
@@ -30,7 +30,7 @@ static inline __attribute__((always_inline)) void scan(unsigned char *out,
                                                        unsigned index, size_t size) {
     uint32_t masks[HM_MAX_TABLE_ENTRIES];
     for (unsigned entry = 0; entry < entries; entry++) {
-        masks[entry] = (uint32_t)zero_mask(entry ^ index);
+        masks[entry] = (uint32_t)hm_zero_mask(entry ^ index);
     }
     for (size_t line = 0; line < size; line += HM_LINE_BYTES) {
         half_line low = {0}, high = {0};

@@ -7,6 +7,9 @@
 #define HM_LINE_BYTES 64
 #define HM_MAX_TABLE_ENTRIES 64
 
+/* All ones if the value is zero, and otherwise zero. */
+mp_limb_t hm_zero_mask(mp_limb_t value);
+
 /* All ones if the two values are equal, and otherwise zero. */
 mp_limb_t hm_equal_mask(const mp_limb_t *left, const mp_limb_t *right, mp_size_t limbs);
 
