@@ -1,13 +1,11 @@
 """The cloud's HTTP API. No route returns a stored reading's ciphertext."""
 
-import logging
 import sqlite3
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
@@ -15,7 +13,9 @@ from hushmeter_cloud.bills import answer_bills
 from hushmeter_cloud.customers import assign
 from hushmeter_cloud.evaluator import Evaluate
 from hushmeter_cloud.folder import Cloud, Role
+from hushmeter_cloud.guard import Guard, Handler, expected
 from hushmeter_cloud.ingest import ingest
+from hushmeter_cloud.ownership import grant, require_own, screen
 from hushmeter_cloud.periods import change_period, list_periods
 from hushmeter_cloud.plans import check_plan
 from hushmeter_cloud.series import (
@@ -26,33 +26,24 @@ from hushmeter_cloud.series import (
     summarise,
 )
 from hushmeter_cloud.series_intake import add_series
+from hushmeter_cloud.store_pool import StorePool
 from hushmeter_core import messages
 from hushmeter_core.billing import Assignment, BillRequest, PeriodChange
 from hushmeter_core.errors import (
-    FormatError,
     HushmeterError,
-    PolicyError,
-    UnavailableError,
-    WrongKeyError,
 )
-from hushmeter_core.handoff import Batch, Holdings, HoldingsRequest
+from hushmeter_core.handoff import Batch, Claim, Declared, Holdings, HoldingsRequest
 from hushmeter_core.plan import Catalogue, Plan, SeedPage, SeedRequest
 from hushmeter_core.series import SeriesAddition, SeriesList, SeriesRequest
 
-log = logging.getLogger(__name__)
-
-MAX_BODY_BYTES = 256 << 20
-
-_STATUS = {PolicyError: 403, WrongKeyError: 409, UnavailableError: 503}
-
-_Handler = Callable[[Request, bytes], Response]
-
 
 def build_app(cloud: Cloud, evaluate: Evaluate) -> Starlette:
-    api = _Api(cloud, evaluate)
+    guard = Guard(cloud)
+    api = _Api(cloud, evaluate, guard.stores)
     analysts = (Role.STATISTICS, Role.BILLING)
-    guarded: list[tuple[str, str, Sequence[Role], _Handler]] = [
+    guarded: list[tuple[str, str, Sequence[Role], Handler]] = [
         ("POST", "/v1/batches", [Role.GATEWAY], api.batches),
+        ("POST", "/v1/claims", [Role.GATEWAY], api.claims),
         ("POST", "/v1/holdings", [Role.GATEWAY], api.holdings),
         ("GET", "/v1/catalogue", [Role.STATISTICS], api.catalogue),
         ("POST", "/v1/queries", [Role.STATISTICS], api.queries),
@@ -66,66 +57,46 @@ def build_app(cloud: Cloud, evaluate: Evaluate) -> Starlette:
         ("POST", "/v1/assignments", [Role.OPERATOR], api.assign),
     ]
     routes = [
-        Route(path, api.guard(roles, handler), methods=[method])
+        Route(path, guard.endpoint(roles, handler), methods=[method])
         for method, path, roles, handler in guarded
     ]
     return Starlette(routes=[Route("/health", api.health), *routes])
 
 
 class _Api:
-    def __init__(self, cloud: Cloud, evaluate: Evaluate) -> None:
+    def __init__(self, cloud: Cloud, evaluate: Evaluate, stores: StorePool) -> None:
+        self._store = stores.borrow
         self._evaluate = evaluate
         self._cloud = cloud
         self._key_id = cloud.deployment.key_id
 
-    def guard(
-        self, roles: Sequence[Role], handler: _Handler
-    ) -> Callable[[Request], Awaitable[Response]]:
-        """Check the caller before reading its body, and turn expected errors into refusals."""
-
-        async def endpoint(request: Request) -> Response:
-            token = request.headers.get("authorization", "").removeprefix("Bearer ")
-            try:
-                caller = await run_in_threadpool(self._cloud.role_of, token)
-                if caller is None:
-                    unknown = "the cloud does not know this token: use one of its own deployment"
-                    return _refuse(PolicyError(unknown), 401)
-                if caller not in roles:
-                    raise PolicyError(
-                        f"this route is not for the {caller} role: use the {roles[0]} role's token"
-                    )
-                body = bytearray()
-                async for chunk in request.stream():
-                    body += chunk
-                    if len(body) > MAX_BODY_BYTES:
-                        large = f"the request is over {MAX_BODY_BYTES >> 20} MiB: ask for less"
-                        return _refuse(FormatError(large), 413)
-                return await run_in_threadpool(handler, request, bytes(body))
-            except ClientDisconnect:
-                return Response(status_code=400)
-            except (HushmeterError, sqlite3.Error) as error:
-                return _refuse(_expected(error))
-
-        return endpoint
-
     def health(self, _request: Request) -> Response:
         return JSONResponse({"status": "ok", "key_id": self._key_id.hex()})
 
-    def batches(self, _request: Request, body: bytes) -> Response:
+    def batches(self, request: Request, body: bytes) -> Response:
         batch = messages.decode(self._key_id, body, Batch)
-        with self._cloud.open_store() as store:
-            return self._reply(ingest(store, batch))
+        with self._store() as store:
+            own, refusals = screen(store, request.state.caller.gateway, batch)
+            receipt = ingest(store, own)
+        receipt.refusals = refusals + receipt.refusals
+        return self._reply(receipt)
 
-    def holdings(self, _request: Request, body: bytes) -> Response:
+    def claims(self, request: Request, body: bytes) -> Response:
+        claim = messages.decode(self._key_id, body, Claim)
+        with self._store() as store:
+            return self._reply(Declared(grant(store, request.state.caller.gateway, claim)))
+
+    def holdings(self, request: Request, body: bytes) -> Response:
         meters = messages.decode(self._key_id, body, HoldingsRequest).meters
-        with self._cloud.open_store() as store:
+        with self._store() as store:
+            require_own(store, request.state.caller.gateway, "meter", meters)
             return self._reply(Holdings(store.holdings(meters)))
 
     def catalogue(self, request: Request, _body: bytes) -> Response:
         policy, with_meters = self._cloud.policy, "meters" in request.query_params
         if with_meters:
             policy.allow_choosing_meters()
-        with self._cloud.open_store() as store, store.transaction(write=False):
+        with self._store() as store, store.transaction(write=False):
             channels, cohorts = store.channels(), store.cohorts(with_meters=with_meters)
             series = list_series(store)
         interval = self._cloud.deployment.interval
@@ -135,69 +106,57 @@ class _Api:
 
     def seeds(self, _request: Request, body: bytes) -> Response:
         seeds = messages.decode(self._key_id, body, SeedRequest).seeds
-        with self._cloud.open_store() as store:
+        with self._store() as store:
             return self._reply(
                 SeedPage(store.sealed_seeds(seeds) + sealed_series_seeds(store, seeds))
             )
 
     def series(self, _request: Request, _body: bytes) -> Response:
-        with self._cloud.open_store() as store, store.transaction(write=False):
+        with self._store() as store, store.transaction(write=False):
             return self._reply(SeriesList([summarise(store, s) for s in list_series(store)]))
 
     def add_series(self, _request: Request, body: bytes) -> Response:
         addition = messages.decode(self._key_id, body, SeriesAddition)
-        with self._cloud.open_store() as store:
+        with self._store() as store:
             return self._reply(add_series(store, addition))
 
     def series_content(self, _request: Request, body: bytes) -> Response:
         name = messages.decode(self._key_id, body, SeriesRequest).name
-        with self._cloud.open_store() as store:
+        with self._store() as store:
             return self._reply(series_content(store, require_series(store, name)))
 
     def bills(self, _request: Request, body: bytes) -> Response:
         request = messages.decode(self._key_id, body, BillRequest)
-        with self._cloud.open_store() as store:
+        with self._store() as store:
             return self._reply(answer_bills(store, self._cloud.policy, request))
 
     def periods(self, _request: Request, _body: bytes) -> Response:
-        with self._cloud.open_store() as store:
+        with self._store() as store:
             return self._reply(list_periods(store))
 
     def change_period(self, _request: Request, body: bytes) -> Response:
         change = messages.decode(self._key_id, body, PeriodChange)
-        with self._cloud.open_store() as store:
+        with self._store() as store:
             return self._reply(change_period(store, self._cloud.policy, change))
 
     def assign(self, _request: Request, body: bytes) -> Response:
         assignment = messages.decode(self._key_id, body, Assignment)
-        with self._cloud.open_store() as store:
+        with self._store() as store:
             return self._reply(assign(store, assignment))
 
     def queries(self, _request: Request, body: bytes) -> Response:
         plan = messages.decode(self._key_id, body, Plan)
-        with self._cloud.open_store() as store:
+        with self._store() as store:
             check_plan(store, self._cloud.policy, plan)
         return StreamingResponse(self._answer(plan), media_type=messages.MEDIA_TYPE)
 
     def _answer(self, plan: Plan) -> Iterator[bytes]:
         try:
-            with self._cloud.open_store() as store, store.transaction(write=False):
+            with self._store() as store, store.transaction(write=False):
                 for item in self._evaluate(store, self._cloud.policy, plan):
                     yield messages.encode_item(self._key_id, item)
         except (HushmeterError, sqlite3.Error) as error:
-            yield messages.encode_item(self._key_id, messages.failure_from(_expected(error)))
+            yield messages.encode_item(self._key_id, messages.failure_from(expected(error)))
 
     def _reply(self, message: msgspec.Struct) -> Response:
         return Response(messages.encode(self._key_id, message), media_type=messages.MEDIA_TYPE)
-
-
-def _expected(error: HushmeterError | sqlite3.Error) -> HushmeterError:
-    if isinstance(error, HushmeterError):
-        return error
-    log.error("the store failed: %s", error)
-    return UnavailableError(f"the cloud's store failed ({error}): check its disk, or restore it")
-
-
-def _refuse(error: HushmeterError, status: int | None = None) -> Response:
-    body = msgspec.json.encode(messages.failure_from(error))
-    return Response(body, status or _STATUS.get(type(error), 400), media_type="application/json")

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 from hushmeter_cloud.policy import POLICY_FILE, Policy
 from hushmeter_cloud.store import STORE_FILE, Store
@@ -12,6 +13,7 @@ from hushmeter_core.channels import Channel
 from hushmeter_core.deployment import FILE_NAME, Deployment
 from hushmeter_core.envelope import holds_master_secret
 from hushmeter_core.errors import InputError, PolicyError
+from hushmeter_core.handoff import FIRST_GATEWAY
 
 _STORE_FILES = {STORE_FILE, f"{STORE_FILE}-wal", f"{STORE_FILE}-shm"}
 
@@ -21,6 +23,11 @@ class Role(StrEnum):
     STATISTICS = "statistics"
     BILLING = "billing"
     OPERATOR = "operator"
+
+
+class Caller(NamedTuple):
+    role: Role
+    gateway: str | None
 
 
 class Cloud:
@@ -50,18 +57,23 @@ class Cloud:
     def open_store(self) -> Store:
         return Store(self.folder, self.deployment)
 
-    def issue_token(self, role: Role) -> str:
-        """Only the token's hash is kept."""
+    def issue_token(self, role: Role, gateway: str = FIRST_GATEWAY) -> str:
+        """Only the token's hash is kept. `gateway` says whose a token of that role is."""
         token = secrets.token_urlsafe(32)
-        with self.open_store() as store:
+        with self.open_store() as store, store.transaction(write=True):
             store.db.execute("INSERT INTO credentials VALUES (?, ?)", (_digest(token), role))
+            if role is Role.GATEWAY:
+                row = (_digest(token), gateway)
+                store.db.execute("INSERT INTO gateway_tokens VALUES (?, ?)", row)
         return token
 
-    def role_of(self, token: str) -> Role | None:
-        with self.open_store() as store:
-            query = "SELECT role FROM credentials WHERE digest = ?"
-            row = store.db.execute(query, (_digest(token),)).fetchone()
-        return Role(row[0]) if row else None
+
+def identify(store: Store, token: str) -> Caller | None:
+    """Read afresh for each request, so that a token stops working as soon as it is deleted."""
+    query = """SELECT role, gateway FROM credentials LEFT JOIN gateway_tokens USING (digest)
+               WHERE digest = ?"""
+    rows = store.db.execute(query, (_digest(token),)).fetchall()
+    return Caller(Role(rows[0][0]), rows[0][1]) if rows else None
 
 
 def _digest(token: str) -> bytes:

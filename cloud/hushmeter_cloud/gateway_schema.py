@@ -1,3 +1,8 @@
 """The store's tables for gateways."""
 
-GATEWAY_SCHEMA = ""
+GATEWAY_SCHEMA = """
+    CREATE TABLE gateway_tokens (digest BLOB PRIMARY KEY, gateway TEXT NOT NULL) WITHOUT ROWID;
+    CREATE TABLE owners (
+        kind TEXT NOT NULL, name TEXT NOT NULL, gateway TEXT NOT NULL,
+        PRIMARY KEY (kind, name)) WITHOUT ROWID;
+"""

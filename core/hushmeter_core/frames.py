@@ -13,15 +13,16 @@ from hushmeter_core.errors import FormatError
 FORMAT = 1
 MAX_FRAME_BYTES = 4096
 UPLINK_TOPICS = "hushmeter/+/up"
+READING_HEAD = struct.Struct("<8sI")
+RECEIPT_BODY = struct.Struct("<8sI16sB")
 
 _HEADER = struct.Struct("<BB8s")
 _IV_BYTES = 16
+_DOWNLINK = 0x80  # the lowest kind that travels to a meter
 _HELLO = struct.Struct("<16s8sIII")
 _ENROL = struct.Struct("<I8sI")
-_READING = struct.Struct("<8sI")
 _ENTRY = struct.Struct("<H16s")
 _WELCOME = struct.Struct("<16sQBBII")
-_RECEIPT = struct.Struct("<8sI16sB")
 
 
 class Kind(IntEnum):
@@ -58,7 +59,7 @@ class FrameError(FormatError):
         self.cause = cause
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Link:
     """One meter's end points and keys."""
 
@@ -72,7 +73,8 @@ class Link:
 
     def seal(self, kind: int, body: bytes) -> bytes:
         header = _HEADER.pack(FORMAT, kind, self.key_id)
-        return header + self._cipher(_is_downlink(kind)).encrypt(body, [header, self.meter_id])
+        cipher = AESSIV(self.downlink_key if kind >= _DOWNLINK else self.uplink_key)
+        return header + cipher.encrypt(body, [header, self.meter_id])
 
     def open(self, frame: bytes, *, downlink: bool = False) -> tuple[int, bytes]:
         """Return the kind and the body of a frame that travelled in the given direction."""
@@ -86,17 +88,11 @@ class Link:
         if key_id != self.key_id:
             raise FrameError("wrong master key")
         header, sealed = frame[: _HEADER.size], frame[_HEADER.size :]
+        cipher = AESSIV(self.downlink_key if downlink else self.uplink_key)
         try:
-            return kind, self._cipher(downlink).decrypt(sealed, [header, self.meter_id])
+            return kind, cipher.decrypt(sealed, [header, self.meter_id])
         except InvalidTag:
             raise FrameError("forged or damaged") from None
-
-    def _cipher(self, downlink: bool) -> AESSIV:
-        return AESSIV(self.downlink_key if downlink else self.uplink_key)
-
-
-def _is_downlink(kind: int) -> bool:
-    return kind >= 0x80
 
 
 def meter_id_of(topic: str) -> bytes:
@@ -158,23 +154,29 @@ class Reading:
 
     def pack(self) -> bytes:
         packed = (_ENTRY.pack(entry.channel, entry.a) + entry.beta for entry in self.entries)
-        return _READING.pack(self.seed, self.slot) + b"".join(packed)
+        return READING_HEAD.pack(self.seed, self.slot) + b"".join(packed)
 
     @classmethod
     def unpack(cls, body: bytes, beta_bytes: int) -> "Reading":
         """A body that is not a whole number of entries gives a reading with none."""
-        if len(body) < _READING.size:
+        if len(body) < READING_HEAD.size:
             raise FrameError("malformed")
-        seed, slot = _READING.unpack_from(body)
+        seed, slot = READING_HEAD.unpack_from(body)
         step = _ENTRY.size + beta_bytes
-        starts = range(_READING.size, len(body), step)
-        if (len(body) - _READING.size) % step:
+        starts = range(READING_HEAD.size, len(body), step)
+        if (len(body) - READING_HEAD.size) % step:
             return cls(seed, slot, ())
         entries = []
         for start in starts:
             channel, a = _ENTRY.unpack_from(body, start)
             entries.append(Entry(channel, a, body[start + _ENTRY.size : start + step]))
         return cls(seed, slot, tuple(entries))
+
+
+def layout_of(body: bytes, beta_bytes: int) -> bytes:
+    """The same for all readings of one length that have the same channels."""
+    step = _ENTRY.size + beta_bytes
+    return body[READING_HEAD.size :: step] + body[READING_HEAD.size + 1 :: step]
 
 
 @dataclass(frozen=True)
@@ -207,13 +209,13 @@ class Receipt:
     status: int
 
     def pack(self) -> bytes:
-        return _RECEIPT.pack(self.seed, self.slot, self.digest, self.status)
+        return RECEIPT_BODY.pack(self.seed, self.slot, self.digest, self.status)
 
     @classmethod
     def unpack(cls, body: bytes) -> "Receipt":
-        if len(body) < _RECEIPT.size:
+        if len(body) < RECEIPT_BODY.size:
             raise FrameError("malformed")
-        return cls(*_RECEIPT.unpack_from(body))
+        return cls(*RECEIPT_BODY.unpack_from(body))
 
 
 def receipt_digest(kind: int, body: bytes) -> bytes:

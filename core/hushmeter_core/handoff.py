@@ -9,6 +9,8 @@ from hushmeter_core.channels import Channel
 from hushmeter_core.folds import Fold
 from hushmeter_core.pages import PAGE_SLOTS
 
+FIRST_GATEWAY = "main"
+
 Counts = Annotated[list[U32], msgspec.Meta(min_length=PAGE_SLOTS, max_length=PAGE_SLOTS)]
 
 
@@ -64,3 +66,17 @@ class HoldingsRequest(msgspec.Struct):
 
 class Holdings(msgspec.Struct):
     holdings: list[Holding]
+
+
+class Claim(msgspec.Struct):
+    """Makes meters and cohorts the sender's and declares channels, all or nothing."""
+
+    channels: list[Channel] = []
+    cohorts: dict[Name, Name] = {}  # by meter
+    dry: bool = False  # only check
+
+
+class Declared(msgspec.Struct):
+    """The deployment's channels, whichever gateway declared them."""
+
+    channels: list[Channel]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hushmeter_core.blocks import Block, Holding
 from hushmeter_core.pages import from_flags, to_flags
-from hushmeter_gateway.shelf import Shelved
+from hushmeter_gateway.shelf import Shelved, narrowed
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _mark_folded(parts: _Parts) -> list[Block]:
             entry.unfolded &= ~slots
             entry.folded |= slots
             entry.changed = True
-            blocks.append(entry.item.only(slots))
+            blocks.append(narrowed(entry.item, slots))
     return blocks
 
 

@@ -2,20 +2,24 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Iterator, Mapping
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from hushmeter_core.blocks import Block
 from hushmeter_core.channels import factors, smallest_cohort
 from hushmeter_core.errors import InputError
 from hushmeter_core.folds import FOLD_COLUMNS, fold_blocks
-from hushmeter_core.pages import WHOLE_PAGE, offsets, slots_before
+from hushmeter_core.pages import WHOLE_PAGE, slots_before
 from hushmeter_gateway.batches import take_batches
+from hushmeter_gateway.journal import catch_up
 from hushmeter_gateway.registry import Registry
 from hushmeter_gateway.shelf import Shelf, Shelved, set_aside
 from hushmeter_gateway.store import Store
 
 DEFAULT_GRACE = 15 * 60  # seconds; three times a meter's longest wait between reconnections
+
+_METERS_PER_STEP = 2000
 
 
 def close_slots(store: Store, shelf: Shelf, slots_by_page: Mapping[tuple[str, int], int]) -> None:
@@ -56,8 +60,9 @@ def close_range(store: Store, cohort: str | None, first: int, end: int) -> int:
         raise InputError(
             f"there is no cohort {cohort}: `hushmeter gateway query cohorts` lists them"
         )
+    catch_up(store)
     count = 0
-    for name, page, _, waiting in _waiting_pages(store):
+    for name, page, _, waiting, _ in _waiting_pages(store):
         slots = waiting & slots_before(page, end) & ~slots_before(page, first)
         if slots and cohort in (None, name):
             with store.transaction():
@@ -66,10 +71,20 @@ def close_range(store: Store, cohort: str | None, first: int, end: int) -> int:
     return count
 
 
-def _waiting_pages(store: Store) -> list[tuple[str, int, int, int]]:
+def _waiting_pages(store: Store) -> list[tuple[str, int, int, int, int]]:
     return store.db.execute(
-        "SELECT cohort, page, closed, waiting FROM pages WHERE waiting != 0"
+        """SELECT cohort, page, closed, waiting, changes
+           FROM pages CROSS JOIN cohorts ON name = cohort WHERE waiting != 0"""
     ).fetchall()
+
+
+class _Progress(NamedTuple):
+    """How far a cohort's meters had come in a page, when it had seen so many changes."""
+
+    changes: int
+    meters: int
+    reported: int  # by all
+    passed: int  # by most
 
 
 class Closer:
@@ -83,29 +98,63 @@ class Closer:
         self._store = store
         self._registry = Registry(store)
         self._grace = grace
-        self._passed_at: dict[tuple[str, int, int], float] = {}
+        self._passed_at: dict[tuple[str, int], dict[int, float]] = {}  # by page and set of slots
+        self._progress: dict[tuple[str, int], _Progress] = {}
 
     def restart_grace(self) -> None:
         self._passed_at = {}
 
     def close_due(self, now: float) -> None:
         """`now` is a monotonic time in seconds."""
-        passed_at = {}
-        marks: dict[str, dict[str, int]] = {}
-        for cohort, page, closed, waiting in _waiting_pages(self._store):
-            if cohort not in marks:
-                marks[cohort] = self._registry.firmware_marks(cohort)
-            due = waiting & self._reported_by_all(cohort, page, marks[cohort])
-            for offset in offsets(waiting & ~due & (closed | _passed_by_most(page, marks[cohort]))):
-                since = self._passed_at.get((cohort, page, offset), now)
-                if now - since >= self._grace:
-                    due |= 1 << offset
-                else:
-                    passed_at[cohort, page, offset] = since
-            if due:
-                with self._store.transaction():
-                    close_slots(self._store, Shelf(self._store), {(cohort, page): due})
-        self._passed_at = passed_at
+        catch_up(self._store)
+        for _ in self.steps(now):
+            pass
+
+    def steps(self, now: float) -> Iterator[None]:
+        """Close what is due among the filed readings, pausing after each short stretch.
+
+        A cohort's meters are looked at again only if something has changed for it.
+        """
+        pages = _waiting_pages(self._store)
+        places = {(cohort, page) for cohort, page, *_ in pages}
+        self._progress = {at: seen for at, seen in self._progress.items() if at in places}
+        self._passed_at = {at: times for at, times in self._passed_at.items() if at in places}
+        marks = lru_cache(1)(self._registry.firmware_marks)
+        due, work = {}, 0
+        for cohort, page, closed, waiting, changes in pages:
+            seen = self._progress.get((cohort, page))
+            if seen is None or seen.changes != changes:
+                own = marks(cohort)
+                everyone = self._reported_by_all(cohort, page, own)
+                seen = _Progress(changes, len(own), everyone, _passed_by_most(page, own))
+                self._progress[cohort, page] = seen
+                work += seen.meters
+            passed = waiting & ~seen.reported & (closed | seen.passed)
+            if slots := waiting & seen.reported | self._overdue((cohort, page), passed, now):
+                due[cohort, page] = slots
+                work += seen.meters
+            if work >= _METERS_PER_STEP:
+                self._close(due)
+                due, work = {}, 0
+                yield
+        self._close(due)
+
+    def _overdue(self, place: tuple[str, int], passed: int, now: float) -> int:
+        times, overdue = {}, 0
+        for slots, since in [*self._passed_at.get(place, {}).items(), (WHOLE_PAGE, now)]:
+            slots &= passed
+            passed &= ~slots
+            if now - since >= self._grace:
+                overdue |= slots
+            elif slots:
+                times[slots] = since
+        self._passed_at[place] = times
+        return overdue
+
+    def _close(self, due: Mapping[tuple[str, int], int]) -> None:
+        if due:
+            with self._store.transaction():
+                close_slots(self._store, Shelf(self._store), due)
 
     def _reported_by_all(self, cohort: str, page: int, members: dict[str, int]) -> int:
         reported: dict[str, int] = defaultdict(int)

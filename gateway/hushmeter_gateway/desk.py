@@ -3,22 +3,26 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from hushmeter_core.blocks import HOLDING_COLUMNS, Block, Holding
-from hushmeter_core.channels import PRODUCT_BASE, Channel
+from hushmeter_core.channels import PRODUCT_BASE, Channel, undeclared
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import InputError, LabelReuseError
 from hushmeter_core.frames import Link, Status
+from hushmeter_core.handoff import Claim
+from hushmeter_core.names import checked_name
 from hushmeter_core.pages import first_slot, split_into_pages, union
 from hushmeter_core.runs import Integers
 from hushmeter_core.seeds import SealedSeed
 from hushmeter_gateway.closing import close_slots
 from hushmeter_gateway.credentials import Credentials
-from hushmeter_gateway.forwarder import KEEP_SECONDS, Forwarder, resend
+from hushmeter_gateway.forwarder import Forwarder, resend
+from hushmeter_gateway.journal import catch_up, file_journal
 from hushmeter_gateway.registry import Origin, Registry
+from hushmeter_gateway.retention import KEEP_SECONDS
 from hushmeter_gateway.shelf import Shelf, shelved
 from hushmeter_gateway.store import Settings, Store
 from hushmeter_gateway.uplink import Uplink
@@ -74,12 +78,37 @@ class Desk:
     def cohort_for(self, meter: str, cohort: str | None) -> str:
         return self._registry.cohort_for(meter, cohort)
 
+    def learn_channels(self) -> None:
+        declared = self._uplink.claim(Claim(dry=True))
+        with self._store.transaction():
+            self._registry.declare(declared)
+
+    def claim(
+        self, cohorts: Mapping[str, str | None], channels: Iterable[Channel], *, dry: bool = False
+    ) -> None:
+        """Have the cloud hold these meters and their cohorts to this gateway, or only check."""
+        own = {checked_name("meter", m): self.cohort_for(m, c) for m, c in cohorts.items()}
+        claim = Claim(list(channels), own, dry)
+        undeclared(self.channels(), claim.channels)
+        try:
+            self._uplink.claim(claim)
+        except InputError:
+            known = self.channels()
+            self.learn_channels()
+            if self.channels() == known:
+                raise
+            raise InputError(
+                "another gateway has declared a channel that this one did not know of. Nothing "
+                "was stored, and it is known now: run this again"
+            ) from None
+
     def is_live(self, meter: str) -> bool:
         known = self._registry.meter(meter)
         return known is not None and bool(known.live)
 
     def holdings(self, meters: Sequence[str]) -> list[Holding]:
         """The labels that the gateway or the cloud holds: either may have been restored."""
+        catch_up(self._store)
         query = f"SELECT released & ~unsent, {HOLDING_COLUMNS} FROM blocks WHERE meter = ?"
         own = [
             (Holding(*row), acknowledged)
@@ -132,6 +161,8 @@ class Desk:
     def enrol(
         self, channels: Iterable[Channel], seeds: Iterable[tuple[str, str, SealedSeed]]
     ) -> None:
+        channels, seeds = list(channels), list(seeds)
+        self.claim({name: cohort for name, cohort, _ in seeds}, channels)
         with self._store.transaction():
             self._registry.declare(channels)
             for name, cohort, sealed in seeds:
@@ -150,6 +181,8 @@ class Desk:
             block.check(public)
             touched[block.cohort, block.page] |= block.present
         with self._store.transaction():
+            file_journal(self._store)
+            self._store.advance_epoch()
             shelf = Shelf(self._store)
             for cohort, page in touched:
                 shelf.cohort_page(cohort, page)
@@ -164,6 +197,7 @@ class Desk:
             close_slots(self._store, shelf, touched)
 
     def hand_off(self) -> None:
+        catch_up(self._store)
         Forwarder(self._store, self._uplink).drain()
 
 

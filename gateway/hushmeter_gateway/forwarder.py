@@ -9,8 +9,10 @@ from hushmeter_core.errors import FormatError
 from hushmeter_core.folds import FOLD_COLUMNS, Fold
 from hushmeter_core.handoff import Batch, Refusal, RosterEntry
 from hushmeter_core.records import DamagedError, unpack_record
+from hushmeter_gateway.journal import file_journal
 from hushmeter_gateway.registry import Registry
-from hushmeter_gateway.shelf import Shelved, set_aside, shelved
+from hushmeter_gateway.retention import pruning_steps
+from hushmeter_gateway.shelf import Shelved, narrowed, set_aside, shelved
 from hushmeter_gateway.store import Forward, Store
 from hushmeter_gateway.tallies import tally_page
 from hushmeter_gateway.uplink import Uplink
@@ -18,7 +20,6 @@ from hushmeter_gateway.uplink import Uplink
 log = logging.getLogger(__name__)
 
 BATCH_BYTES = 4 << 20
-KEEP_SECONDS = 35 * 86_400
 
 _ITEM_BYTES = 400  # allowance for an item's label and names
 
@@ -99,7 +100,7 @@ class Forwarder:
         for entry in shelved(self._store, "unsent != 0"):
             parcel.blocks.append(entry)
             if isinstance(entry.item, Block):
-                block = entry.item.only(entry.unsent)
+                block = narrowed(entry.item, entry.unsent)
                 parcel.batch.blocks.append(block)
                 parcel.size += len(block.a) + len(block.beta) + _ITEM_BYTES
             if parcel.full:
@@ -163,6 +164,7 @@ class Forwarder:
 def set_forward(store: Store, forward: Forward) -> None:
     """From `totals` on, no single reading leaves, not even one that was waiting to."""
     with store.transaction():
+        file_journal(store)  # under the setting that they came in with
         store.change_settings(forward=forward)
         if forward == "totals":
             store.db.execute(
@@ -187,17 +189,5 @@ def resend(store: Store) -> None:
 
 
 def prune(store: Store, before: float) -> None:
-    """Drop ciphertexts that were folded and acknowledged before then. Their labels stay.
-
-    So does a ciphertext that a waiting correction is yet to take out of its fold.
-    """
-    with store.transaction():
-        store.db.execute(
-            """DELETE FROM ciphertexts WHERE id IN
-               (SELECT id FROM blocks old JOIN ciphertexts USING (id)
-                WHERE touched < ? AND unsent = 0 AND unfolded = 0 AND NOT EXISTS
-                (SELECT 1 FROM blocks WHERE meter = old.meter AND page = old.page
-                 AND channel = old.channel AND unfolded & old.folded & ~old.released != 0))""",
-            (before,),
-        )
-        store.db.execute("DELETE FROM folds WHERE sent AND touched < ?", (before,))
+    for _ in pruning_steps(store, before):
+        pass

@@ -67,7 +67,8 @@ def _folds(store: Store) -> Rows:
 
 def _backlog(store: Store) -> Rows:
     counts = store.db.execute(
-        """SELECT (SELECT count(*) FROM seeds WHERE NOT sent),
+        """SELECT (SELECT coalesce(sum(readings), 0) FROM journal),
+                  (SELECT count(*) FROM seeds WHERE NOT sent),
                   (SELECT coalesce(sum(slots(unsent)), 0) FROM blocks WHERE unsent != 0),
                   (SELECT coalesce(sum(slots(present)), 0) FROM folds WHERE NOT sent)"""
     ).fetchone()
@@ -91,7 +92,7 @@ LISTINGS = {
     "folds": Listing(
         ("cohort", "channel", "ts", "meters", "roster_version", "profile", "state"), _folds
     ),
-    "backlog": Listing(("forward", "seeds", "ciphertexts", "folds"), _backlog),
+    "backlog": Listing(("forward", "journalled", "seeds", "ciphertexts", "folds"), _backlog),
     "rejections": Listing(("cause", "count", "latest", "detail"), _rejections),
 }
 

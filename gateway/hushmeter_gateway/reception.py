@@ -1,38 +1,38 @@
 """Answers meters' frames. It knows nothing of MQTT: frames in, one commit, frames out."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 
-from hushmeter_core.blocks import Block
-from hushmeter_core.channels import PRODUCT_BASE, Channel, factors, is_declared
 from hushmeter_core.errors import FormatError
 from hushmeter_core.frames import (
+    RECEIPT_BODY,
     Enrol,
     FrameError,
     Hello,
     Kind,
-    Reading,
-    Receipt,
     SeedState,
     Status,
     Welcome,
-    meter_id_of,
     receipt_digest,
 )
-from hushmeter_core.pages import PAGE_LIMIT, PAGE_SLOTS
 from hushmeter_core.seeds import SealedSeed
+from hushmeter_gateway.admission import Admission
 from hushmeter_gateway.credentials import Credentials
-from hushmeter_gateway.registry import KnownSeed, Meter, Origin, Registry
+from hushmeter_gateway.mqtt import Message
+from hushmeter_gateway.registry import Meter, Origin, Registry, link_tag
+from hushmeter_gateway.senders import Sender, Senders
 from hushmeter_gateway.shelf import Shelf
 from hushmeter_gateway.store import Store
 
 log = logging.getLogger(__name__)
 
-Message = tuple[str, bytes]  # topic, frame
 Clock = Callable[[], float]  # UTC seconds
 
+_ANY_METER = re.compile("hushmeter/[0-9a-f]{16}/up")
+_READINGS = frozenset({Kind.LEAN_READING.value, Kind.FULL_READING.value})
+_RECEIPT = Kind.RECEIPT.value
 _CAUSES = {
     Status.COVERED: "slot already stored",
     Status.CONFLICT: "label used twice",
@@ -47,53 +47,68 @@ _CAUSES = {
 class Reception:
     def __init__(self, store: Store, credentials: Credentials, clock: Clock | None = None) -> None:
         """A `clock` replaces the wall clock, and its jumps come with the operator's word."""
+        self.senders = Senders(store, credentials)
         self._store = store
         self._registry = Registry(store)
-        self._link = lru_cache(maxsize=1 << 17)(credentials.link)
+        self._admission = Admission(store, self.senders)
         self._clock = clock
+        self._own_ending = f"{link_tag(store.settings().name).hex()}/up"
+        self._rejections: dict[str, tuple[int, str]] = {}
 
     def handle(self, messages: Iterable[Message]) -> list[Message]:
         """Return the answers, which may be sent at once: what they confirm is on the disk."""
-        answers = []
-        with self._store.transaction():
-            shelf, channels = Shelf(self._store), self._registry.channels()
-            for topic, frame in messages:
+        ending = self._own_ending
+        own = [m for m in messages if m[0].endswith(ending) or not _ANY_METER.fullmatch(m[0])]
+        if not own:
+            return []
+        answers, known = [], self.senders.by_topic
+        self._rejections = {}
+        with self.senders.transaction() as shelf:
+            for topic, frame in own:
                 try:
-                    answers.append(self._answer(topic, frame, shelf, channels))
+                    sender = known.get(topic) or self.senders.load(topic)
+                    answers.append((sender.answers_to, self._answer(sender, frame, shelf)))
                 except FrameError as error:
-                    self._store.count_rejection(f"frame: {error.cause}", f"topic {topic[:60]!r}")
-            shelf.write()
+                    self._reject(f"frame: {error.cause}", f"topic {topic[:60]!r}")
+            for cause, (count, detail) in self._rejections.items():
+                self._store.count_rejection(cause, detail, count)
         return answers
 
-    def _answer(self, topic: str, frame: bytes, shelf: Shelf, channels: list[Channel]) -> Message:
-        link_id = meter_id_of(topic)
-        meter = self._registry.linked_meter(link_id)
-        if meter is None:
-            raise FrameError("unknown meter")
-        link = self._link(link_id)
+    def _answer(self, sender: Sender, frame: bytes, shelf: Shelf) -> bytes:
+        link = sender.link
         kind, body = link.open(frame)
-        if kind == Kind.HELLO:
-            shelf.write()  # the welcome's mark must count the readings that came just before
-            welcome = self._welcome(meter, Hello.unpack(body))
-            return link.topic("down"), link.seal(Kind.WELCOME, welcome.pack())
-        if kind == Kind.ENROL:
+        if kind in _READINGS:
+            seed, slot, status = self._admission.take(sender, kind, body, shelf)
+        elif kind == Kind.HELLO:
+            return link.seal(Kind.WELCOME, self._welcome(sender, Hello.unpack(body)).pack())
+        elif kind == Kind.ENROL:
             enrol = Enrol.unpack(body)
-            seed, slot, status = enrol.seed, 0, self._enrol(meter, enrol)
-        elif kind in (Kind.LEAN_READING, Kind.FULL_READING):
-            width = self._store.deployment.public.width if kind == Kind.FULL_READING else 0
-            reading = Reading.unpack(body, width)
-            seed, slot = reading.seed, reading.slot
-            status = self._take(meter, reading, shelf, channels)
+            self.senders.file(sender.meter, shelf)
+            shelf.write()  # a seed retires with its last mark
+            seed, slot, status = enrol.seed, 0, self._enrol(self._meter(sender), enrol)
+            self.senders.load(link.topic("up"))
         else:
             raise FrameError("unknown kind")
-        if status is not Status.STORED:
-            self._store.count_rejection(_CAUSES[status], f"meter {meter.name}, slot {slot}")
-        if status is Status.CONFLICT:
-            log.error("meter %s sent a second ciphertext for slot %d: refused", meter.name, slot)
-        receipt = Receipt(seed, slot, receipt_digest(kind, body), status)
-        return link.topic("down"), link.seal(Kind.RECEIPT, receipt.pack())
+        if status:
+            self._reject(_CAUSES[status], f"meter {sender.meter}, slot {slot}")
+            if status is Status.CONFLICT:
+                log.error(
+                    "meter %s sent a second ciphertext for slot %d: refused", sender.meter, slot
+                )
+        return link.seal(
+            _RECEIPT, RECEIPT_BODY.pack(seed, slot, receipt_digest(kind, body), status)
+        )
 
-    def _welcome(self, meter: Meter, hello: Hello) -> Welcome:
+    def _reject(self, cause: str, detail: str) -> None:
+        self._rejections[cause] = (self._rejections.get(cause, (0, ""))[0] + 1, detail)
+
+    def _meter(self, sender: Sender) -> Meter:
+        if (meter := self._registry.meter(sender.meter)) is None:
+            raise FrameError("unknown meter")
+        return meter
+
+    def _welcome(self, sender: Sender, hello: Hello) -> Welcome:
+        meter = self._meter(sender)
         self._registry.note_counts(meter, hello.out_of_range, hello.dropped, hello.refused)
         if self._clock:
             now, confirmed = self._clock(), True
@@ -101,8 +116,10 @@ class Reception:
             now = time.time()
             confirmed = now < self._store.settings().clock_confirmed_until
         state, mark = SeedState.UNKNOWN, 0
-        if seed := self._own_seed(meter, hello.seed):
-            state, mark = SeedState.RETIRED if seed.retired else SeedState.CURRENT, seed.mark
+        if hello.seed == sender.seed:
+            state, mark = SeedState.CURRENT, sender.mark
+        elif seed := self._registry.firmware_seed(meter.name, hello.seed):
+            state, mark = SeedState.RETIRED, seed.mark
         return Welcome(hello.challenge, int(now * 1000), confirmed, state, meter.generation, mark)
 
     def _enrol(self, meter: Meter, enrol: Enrol) -> Status:
@@ -118,50 +135,3 @@ class Reception:
             self._registry.note_live(meter)
         sealed = SealedSeed(enrol.seed, enrol.sealed)
         return self._registry.enrol(meter, sealed, Origin.FIRMWARE, enrol.generation)
-
-    def _take(
-        self, meter: Meter, reading: Reading, shelf: Shelf, channels: list[Channel]
-    ) -> Status:
-        """Store all of a reading's channels or none, so a square never outlives its value."""
-        seed = self._own_seed(meter, reading.seed)
-        if seed is None:
-            return Status.UNKNOWN_SEED
-        page, offset = divmod(reading.slot, PAGE_SLOTS)
-        blocks = [
-            Block(
-                meter.name, meter.cohort, e.channel, page, reading.seed, 0, 1 << offset, e.a, e.beta
-            )
-            for e in reading.entries
-        ]
-        if page >= PAGE_LIMIT or not self._well_formed(blocks, channels):
-            return Status.INVALID
-        verdicts = [shelf.judge(block) for block in blocks]
-        if any(verdict.conflicting for verdict in verdicts):
-            return Status.CONFLICT
-        if any(verdict.covered for verdict in verdicts):
-            return Status.COVERED
-        fresh = [block for block, verdict in zip(blocks, verdicts, strict=True) if verdict.fresh]
-        if fresh and seed.retired:
-            return Status.RETIRED
-        for block in fresh:
-            shelf.add(block)
-        return Status.STORED
-
-    def _well_formed(self, blocks: list[Block], channels: list[Channel]) -> bool:
-        sent = [block.channel for block in blocks]
-        if not sent or sent != sorted(set(sent)):
-            return False
-        for block in blocks:
-            if not is_declared(block.channel, channels) or set(factors(block.channel)) - set(sent):
-                return False
-            if block.channel >= PRODUCT_BASE and block.beta:
-                return False
-            try:
-                block.check(self._store.deployment.public)
-            except FormatError:
-                return False
-        return True
-
-    def _own_seed(self, meter: Meter, seed_id: bytes) -> KnownSeed | None:
-        seed = self._registry.seed(seed_id)
-        return seed if seed and (seed.meter, seed.origin) == (meter.name, Origin.FIRMWARE) else None

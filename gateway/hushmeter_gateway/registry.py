@@ -1,5 +1,6 @@
 """Channels, meters, and each cohort's versioned roster of sealed seeds."""
 
+import hashlib
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -40,6 +41,11 @@ class KnownSeed:
     retired: bool
 
 
+def link_tag(gateway: str) -> bytes:
+    """The last two bytes of a gateway's link ids, by which others on its broker pass them over."""
+    return hashlib.sha256(gateway.encode()).digest()[:2]
+
+
 class Registry:
     """Every change must run inside a transaction of the store."""
 
@@ -61,9 +67,6 @@ class Registry:
 
     def meter(self, name: str) -> Meter | None:
         return self._meter("name", name)
-
-    def linked_meter(self, link_id: bytes) -> Meter | None:
-        return self._meter("link_id", link_id)
 
     def cohort_for(self, name: str, cohort: str | None) -> str:
         """Where no cohort is given, a known meter keeps its own and a new one joins `all`."""
@@ -87,7 +90,12 @@ class Registry:
 
     def link_id(self, meter: Meter) -> bytes:
         """The id under which the meter's firmware appears on the broker, made on first use."""
-        link_id = meter.link_id or secrets.token_bytes(8)
+        if meter.link_id:
+            return meter.link_id
+        tag = link_tag(self._store.settings().name)
+        while self._meter("link_id", link_id := secrets.token_bytes(6) + tag):
+            pass
+        self._db.execute("UPDATE cohorts SET changes = changes + 1 WHERE name = ?", (meter.cohort,))
         self._db.execute("UPDATE meters SET link_id = ? WHERE name = ?", (link_id, meter.name))
         return link_id
 
@@ -106,6 +114,10 @@ class Registry:
             "SELECT meter, origin, mark, retired FROM seeds WHERE id = ?", (seed_id,)
         ).fetchone()
         return KnownSeed(*row) if row else None
+
+    def firmware_seed(self, meter: str, seed_id: bytes) -> KnownSeed | None:
+        seed = self.seed(seed_id)
+        return seed if seed and (seed.meter, seed.origin) == (meter, Origin.FIRMWARE) else None
 
     def enrol(
         self, meter: Meter, sealed: SealedSeed, origin: Origin, generation: int | None = None
@@ -126,7 +138,9 @@ class Registry:
             (meter.name, origin),
         )
         self._db.execute(
-            "UPDATE cohorts SET roster_version = roster_version + 1 WHERE name = ?", (meter.cohort,)
+            """UPDATE cohorts SET roster_version = roster_version + 1, changes = changes + 1
+               WHERE name = ?""",
+            (meter.cohort,),
         )
         self._db.execute(
             "INSERT INTO seeds (id, meter, cohort, origin, roster_version) VALUES (?, ?, ?, ?, ?)",

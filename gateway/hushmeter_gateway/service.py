@@ -1,37 +1,41 @@
 """The running gateway: one thread on the broker, one on the cloud."""
 
 import logging
-import secrets
-import select
-import socket
 import sqlite3
 import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
-
-from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from typing import Self, TypeVar
 
 from hushmeter_core.errors import HushmeterError
 from hushmeter_core.frames import UPLINK_TOPICS
 from hushmeter_gateway.closing import DEFAULT_GRACE, Closer
 from hushmeter_gateway.credentials import Credentials
-from hushmeter_gateway.forwarder import KEEP_SECONDS, Forwarder, prune
-from hushmeter_gateway.reception import Clock, Message, Reception
+from hushmeter_gateway.forwarder import Forwarder
+from hushmeter_gateway.mqtt import Session
+from hushmeter_gateway.reception import Clock, Reception
+from hushmeter_gateway.retention import KEEP_SECONDS, pruning_steps
 from hushmeter_gateway.store import Store
+from hushmeter_gateway.upkeep import Upkeep
 from hushmeter_gateway.uplink import Uplink
 
 log = logging.getLogger(__name__)
 
-_FRAMES_PER_COMMIT = 1000
-_IDLE_SECONDS = 0.2
-_CLOSING_SECONDS = 1.0
-_HAND_OFF_SECONDS = 1.0
+Result = TypeVar("Result")
+
+_LULL_SECONDS = 0.05
+_HAND_OFF_SECONDS = 0.5
 _PRUNING_SECONDS = 3600.0
+_FIRST_RETRY_SECONDS = 0.2
 _LONGEST_RETRY_SECONDS = 8.0
+_LOCK_MILLISECONDS = 10_000  # well within the broker's patience
+
+
+class _StoppedError(Exception):
+    """The service was stopped while it waited for its store."""
 
 
 class Service:
@@ -50,15 +54,16 @@ class Service:
         self.stopped = threading.Event()
         self._failure: BaseException | None = None
         self._broker = broker
-        self._inbox: list[Message] = []
+        self._next_pruning = 0.0
         with ExitStack() as stack:
             store = stack.enter_context(Store(folder))
+            store.db.execute(f"PRAGMA busy_timeout = {_LOCK_MILLISECONDS}")
             credentials = Credentials(folder, store.key_id)
             uplink = stack.enter_context(Uplink(cloud_url, credentials.cloud_token, store.key_id))
             self._hand_off_store = stack.enter_context(Store(folder))
+            self._reception = Reception(store, credentials, clock)
             self._resources = stack.pop_all()
-        self._reception = Reception(store, credentials, clock)
-        self._closer = Closer(store, grace)
+        self._upkeep = Upkeep(self._reception.senders, Closer(store, grace))
         self._forwarder = Forwarder(self._hand_off_store, uplink)
         self._threads = [
             threading.Thread(target=self._keep_at, args=(work, name), name=name, daemon=True)
@@ -80,14 +85,16 @@ class Service:
 
     def _keep_at(self, work: Callable[[], None], name: str) -> None:
         """Retry after whatever may pass: meters resend, and the backlog waits on the disk."""
-        delay, complaint = _IDLE_SECONDS, ""
+        delay, complaint = _FIRST_RETRY_SECONDS, ""
         while not self.stopped.is_set():
             started = time.monotonic()
             try:
                 work()
+            except _StoppedError:
+                return
             except (HushmeterError, OSError, sqlite3.Error) as error:
                 if time.monotonic() - started > _LONGEST_RETRY_SECONDS:
-                    delay, complaint = _IDLE_SECONDS, ""
+                    delay, complaint = _FIRST_RETRY_SECONDS, ""
                 if str(error) != complaint:
                     complaint = str(error)
                     log.warning("%s: %s; nothing is lost, retrying", name, error)
@@ -98,77 +105,52 @@ class Service:
                 self.stopped.set()
 
     def _listen(self) -> None:
-        client = self._connect()
-        self._closer.restart_grace()
-        next_closing = 0.0
-        try:
+        """One read, one commit, then its answers. A slower disk makes for larger groups."""
+        with Session(self._broker, UPLINK_TOPICS) as session, ExitStack() as stack:
+            stack.callback(self.ready.clear)
+            self.ready.set()
+            self._upkeep.restart()
             while not self.stopped.is_set():
-                if messages := self._gather(client):
-                    for topic, frame in self._reception.handle(messages):
-                        client.publish(topic, frame, qos=1)
-                if self.ready.is_set() and time.monotonic() >= next_closing:
-                    self._closer.close_due(time.monotonic())
-                    next_closing = time.monotonic() + _CLOSING_SECONDS
-        finally:
-            self.ready.clear()
-            client.disconnect()
+                session.keep_alive()
+                messages = []
+                if not self._upkeep.is_behind:
+                    messages = session.receive(0 if self._upkeep.is_busy else _LULL_SECONDS)
+                if messages:
+                    session.answer(self._insist(partial(self._reception.handle, messages), session))
+                self._insist(partial(self._upkeep.step, lull=not messages), session)
 
-    def _connect(self) -> Client:
-        client = Client(CallbackAPIVersion.VERSION2, f"hm-gateway-{secrets.token_hex(4)}")
-        client.max_inflight_messages = _FRAMES_PER_COMMIT
-        client.on_socket_open = _send_at_once
-        client.on_connect = _subscribe
-        client.on_subscribe = lambda *_: self.ready.set()
-        client.on_message = self._receive
-        try:
-            client.connect(*self._broker)
-        except OSError as error:
-            host, port = self._broker
-            raise ConnectionError(f"no broker at {host}:{port} ({error})") from None
-        return client
-
-    def _receive(self, _client: Client, _data: object, message: MQTTMessage) -> None:
-        try:
-            topic = message.topic
-        except UnicodeDecodeError:
-            topic = ""
-        self._inbox.append((topic, bytes(message.payload)))
-
-    def _gather(self, client: Client) -> list[Message]:
-        """Read all that has arrived, so that one commit serves many frames."""
-        self._inbox = []
-        timeout = _IDLE_SECONDS
-        for _ in range(2 * _FRAMES_PER_COMMIT):
-            if (code := client.loop(timeout)) != MQTTErrorCode.MQTT_ERR_SUCCESS:
-                raise ConnectionError(f"the broker dropped or refused the connection ({code.name})")
-            if len(self._inbox) >= _FRAMES_PER_COMMIT or not _has_input(client):
-                break
-            timeout = 0
-        return self._inbox
+    def _insist(self, write: Callable[[], Result], session: Session) -> Result:
+        """While the store takes nothing, nothing more is read, acknowledged or receipted."""
+        delay, failed = _FIRST_RETRY_SECONDS, False
+        while True:
+            try:
+                result = write()
+            except sqlite3.Error as error:
+                if not failed:
+                    log.warning(
+                        "the gateway cannot write to its store (%s): check the disk's space. "
+                        "Nothing is lost: frames wait at the broker, and readings on the meters",
+                        error,
+                    )
+                failed = True
+                self._upkeep.restart()
+                if self.stopped.wait(delay):
+                    raise _StoppedError from None
+                session.keep_alive()
+                delay = min(2 * delay, _LONGEST_RETRY_SECONDS)
+            else:
+                if failed:
+                    log.warning("the gateway writes to its store again")
+                return result
 
     def _hand_off(self) -> None:
-        next_pruning = 0.0
         while not self.stopped.is_set():
+            # First, so that pruning goes on while the cloud is away.
+            if time.monotonic() >= self._next_pruning:
+                self._next_pruning = time.monotonic() + _PRUNING_SECONDS
+                for _ in pruning_steps(self._hand_off_store, time.time() - KEEP_SECONDS):
+                    if self.stopped.is_set():
+                        return
             more_waits, _ = self._forwarder.send_batch()
             if not more_waits:
                 self.stopped.wait(_HAND_OFF_SECONDS)
-            if time.monotonic() >= next_pruning:
-                prune(self._hand_off_store, time.time() - KEEP_SECONDS)
-                next_pruning = time.monotonic() + _PRUNING_SECONDS
-
-
-def _subscribe(client: Client, *_: object) -> None:
-    client.subscribe(UPLINK_TOPICS, qos=1)
-
-
-def _send_at_once(_client: Client, _data: object, connection: Any) -> None:
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-
-
-def _has_input(client: Client) -> bool:
-    connection = client.socket()
-    if connection is None:
-        return False
-    poller = select.poll()
-    poller.register(connection.fileno(), select.POLLIN)
-    return bool(poller.poll(0))

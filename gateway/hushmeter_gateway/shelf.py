@@ -7,7 +7,15 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from hushmeter_core.blocks import HOLDING_COLUMNS, HOLDING_FIELDS, Block, Holding, Verdict, judge
+from hushmeter_core.blocks import (
+    A_BYTES,
+    HOLDING_COLUMNS,
+    HOLDING_FIELDS,
+    Block,
+    Holding,
+    Verdict,
+    judge,
+)
 from hushmeter_core.pages import PAGE_SLOTS, end_slot
 from hushmeter_core.records import DamagedError
 from hushmeter_gateway.store import Store
@@ -46,6 +54,20 @@ def shelved(store: Store, where: str, parameters: Sequence[object] = ()) -> Iter
         except DamagedError:
             item = Holding(*row[:HOLDING_FIELDS])
         yield Shelved(item, *row[_BLOCK_FIELDS:])
+
+
+def narrowed(block: Block, slots: int) -> Block:
+    """`block.only(slots)`, by slicing where they are neighbours in it, as is usual."""
+    slots &= block.present
+    if slots == block.present:
+        return block
+    first = (block.present & (slots & -slots) - 1).bit_count()
+    end = (block.present & (1 << slots.bit_length()) - 1).bit_count()
+    if end - first != slots.bit_count():
+        return block.only(slots)
+    width = len(block.beta) // block.present.bit_count()
+    a, beta = block.a[first * A_BYTES : end * A_BYTES], block.beta[first * width : end * width]
+    return msgspec.structs.replace(block, present=slots, a=a, beta=beta)
 
 
 def set_aside(store: Store, entry: Shelved) -> None:
@@ -101,9 +123,11 @@ class Shelf:
         entries = [e for page in self._pages.values() for own in page.values() for e in own]
         self._pages.clear()
         self._whole.clear()
+        if not entries:
+            return
         self._store.db.executemany(
-            """UPDATE blocks SET present = ?, unfolded = ?, folded = ?, released = ?, unsent = ?
-               WHERE id = ?""",
+            """UPDATE OR FAIL blocks
+               SET present = ?, unfolded = ?, folded = ?, released = ?, unsent = ? WHERE id = ?""",
             [
                 (e.item.present, e.unfolded, e.folded, e.released, e.unsent, e.id)
                 for e in entries
@@ -133,9 +157,10 @@ class Shelf:
             labels,
         )
         db.executemany("INSERT OR FAIL INTO ciphertexts VALUES (?, ?, ?)", ciphertexts)
-        db.executemany("UPDATE ciphertexts SET a = ?, beta = ? WHERE id = ?", rewritten)
+        db.executemany("UPDATE OR FAIL ciphertexts SET a = ?, beta = ? WHERE id = ?", rewritten)
         db.executemany(
-            "UPDATE blocks SET touched = ? WHERE id = ?", [(now, row[-1]) for row in rewritten]
+            "UPDATE OR FAIL blocks SET touched = ? WHERE id = ?",
+            [(now, row[-1]) for row in rewritten],
         )
 
     def _note_arrivals(self, grown: Sequence[tuple[Shelved, Block]]) -> None:
@@ -152,7 +177,11 @@ class Shelf:
             [(*key, slots) for key, slots in waiting.items()],
         )
         self._store.db.executemany(
-            "UPDATE seeds SET mark = max(mark, ?2) WHERE id = ?1", marks.items()
+            "UPDATE OR FAIL seeds SET mark = max(mark, ?2) WHERE id = ?1", marks.items()
+        )
+        self._store.db.executemany(
+            "UPDATE cohorts SET changes = changes + 1 WHERE name = ?",
+            {(cohort,) for cohort, _ in waiting},
         )
 
     def _beside(self, block: Block) -> list[Shelved]:

@@ -1,4 +1,4 @@
-"""The gateway's SQLite store. Several processes may share it, so it caches nothing."""
+"""The gateway's SQLite store. Several processes may share it."""
 
 import sqlite3
 import time
@@ -11,6 +11,7 @@ import msgspec
 
 from hushmeter_core.deployment import FILE_NAME, Deployment
 from hushmeter_core.errors import InputError
+from hushmeter_core.handoff import FIRST_GATEWAY
 from hushmeter_core.records import BLOCK_TUNING
 from hushmeter_core.store_format import OPEN_SCRIPT, READ_HEADER, StoreFormat
 
@@ -18,15 +19,21 @@ STORE_FILE = "gateway.db"
 
 # Sets of slots (present, unfolded, unsent, ...) are integers with a bit per slot of the page.
 # A block's slots are `unfolded` while they wait, and `folded` until a correction replaces them.
+# A cohort's `changes` rises with its readings, seeds and provisioned meters.
 STORE_FORMAT = StoreFormat(
     "gateway",
     1,
     """
     CREATE TABLE settings (document TEXT NOT NULL);
+    CREATE TABLE epoch (number INTEGER NOT NULL);
+    INSERT INTO epoch VALUES (0);
+    CREATE TABLE journal (id INTEGER PRIMARY KEY, readings INTEGER NOT NULL, record BLOB NOT NULL);
     CREATE TABLE channels (
         id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,
         decimals INTEGER NOT NULL, minimum INTEGER NOT NULL, maximum INTEGER NOT NULL);
-    CREATE TABLE cohorts (name TEXT PRIMARY KEY, roster_version INTEGER NOT NULL DEFAULT 0);
+    CREATE TABLE cohorts (
+        name TEXT PRIMARY KEY, roster_version INTEGER NOT NULL DEFAULT 0,
+        changes INTEGER NOT NULL DEFAULT 0);
     CREATE TABLE meters (
         name TEXT PRIMARY KEY, cohort TEXT NOT NULL, link_id BLOB UNIQUE,
         live INTEGER NOT NULL DEFAULT 0,
@@ -74,6 +81,7 @@ class Settings(msgspec.Struct, frozen=True):
     min_cohort: int
     forward: Forward = "all"
     clock_confirmed_until: int = 0
+    name: str = FIRST_GATEWAY
 
 
 class Store:
@@ -115,6 +123,14 @@ class Store:
         self.db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         with self.db:
             yield
+
+    def epoch(self) -> int:
+        return int(self.db.execute("SELECT number FROM epoch").fetchone()[0])
+
+    def advance_epoch(self) -> int:
+        """Tell other writers that what they remember of readings and seeds is out of date."""
+        self.db.execute("UPDATE epoch SET number = number + 1")
+        return self.epoch()
 
     def settings(self) -> Settings:
         (document,) = self.db.execute("SELECT document FROM settings").fetchone()

@@ -8,7 +8,8 @@ import msgspec
 
 from hushmeter_core import messages
 from hushmeter_core.blocks import Holding
-from hushmeter_core.handoff import Batch, BatchReceipt, Holdings, HoldingsRequest
+from hushmeter_core.channels import Channel
+from hushmeter_core.handoff import Batch, BatchReceipt, Claim, Declared, Holdings, HoldingsRequest
 
 _METERS_PER_REQUEST = 200
 
@@ -28,6 +29,10 @@ class Uplink:
 
     def send(self, batch: Batch) -> BatchReceipt:
         return messages.decode(self._key_id, self._post("/v1/batches", batch), BatchReceipt)
+
+    def claim(self, claim: Claim) -> list[Channel]:
+        """Return all of the deployment's channels."""
+        return messages.decode(self._key_id, self._post("/v1/claims", claim), Declared).channels
 
     def holdings(self, meters: Sequence[str]) -> list[Holding]:
         found = []

@@ -30,11 +30,11 @@ def test_the_backlog_waits_while_the_cloud_is_away(rig):
     ):
         away.hand_off()
     assert listing(rig.home, "backlog") == [
-        {"forward": "all", "seeds": 5, "ciphertexts": 5, "folds": 1}
+        {"forward": "all", "journalled": 0, "seeds": 5, "ciphertexts": 5, "folds": 1}
     ]
     rig.desk.hand_off()
     assert listing(rig.home, "backlog") == [
-        {"forward": "all", "seeds": 0, "ciphertexts": 0, "folds": 0}
+        {"forward": "all", "journalled": 0, "seeds": 0, "ciphertexts": 0, "folds": 0}
     ]
     assert ask(rig.home, "SELECT sum(kwh) FROM readings").rows == [(kwh(15),)]
 

@@ -6,6 +6,7 @@ import pytest
 
 from hushmeter_core.frames import Entry, Kind, Reading, SeedState, Status
 from hushmeter_core.seeds import Seed
+from hushmeter_gateway.journal import catch_up
 from support.homes import MARCH, ask, cli, flip_bit, kwh, listing, rejections
 
 COUNT_AND_SUM = "SELECT count(*), sum(kwh) FROM readings"
@@ -60,7 +61,8 @@ def test_bad_frames_are_counted_and_spoil_no_other(rig):
             (topic, good + bytes(5000)),
             (topic, meter.link.seal(0x7F, b"new")),
             (topic, meter.link.seal(Kind.HELLO, b"short")),
-            ("hushmeter/0011223344556677/up", good),
+            (f"hushmeter/001122334455{meter.link.meter_id[6:].hex()}/up", good),
+            (topic.replace("hushmeter", "other"), good),
             ("hushmeter/not hex/up", good),
             (topic, good),
         ]
@@ -74,7 +76,7 @@ def test_bad_frames_are_counted_and_spoil_no_other(rig):
         "frame: too large": 1,
         "frame: unknown kind": 1,
         "frame: malformed": 1,
-        "frame: unknown meter": 2,
+        "frame: unknown meter": 3,
     }
     assert stored(rig) == (1, kwh(7))
 
@@ -144,6 +146,7 @@ def test_a_damaged_block_is_set_aside_and_the_rest_goes_on(rig):
     meter, neighbour = rig.meters(2, lean=False)
     meter.report(MARCH, 1)
     neighbour.report(MARCH, 20)
+    catch_up(rig.store)
     flip_bit(rig.home.gateway / "gateway.db", "ciphertexts", "a")
     assert meter.report(MARCH + 1, 300) == Status.STORED
     rig.closer.close_due(0)

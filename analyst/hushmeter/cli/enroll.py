@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from hushmeter.cli import options
+from hushmeter.cli.gateway_option import gateway_option
 from hushmeter.cli.output import counted, say
 from hushmeter.embedded import broker as own_broker
 from hushmeter.embedded.boards import BOARDS, HOST
@@ -60,6 +61,8 @@ _INPUTS = ("p1", "p1-slow", "pulses")
     metavar="DIR",
     help="Where the blobs go.  [default: the home's meters folder]",
 )
+@gateway_option
+@options.cloud_option
 def enroll(
     meters: tuple[str, ...],
     home: Path,
@@ -73,11 +76,14 @@ def enroll(
     broker: tuple[str, int],
     channel_specs: tuple[str, ...],
     out: Path | None,
+    gateway_name: str | None,
+    cloud: str | None,
 ) -> None:
     """Register meters at the gateway, and write their provisioning blobs as .bin and .hex.
 
     A blob holds the meter's link keys, so keep it secret. Enrolling a meter again writes a blob
     with the same keys. A P1 port gives kwh and kwh_export, unless --channel says otherwise.
+    The cloud must answer, since it holds each name and cohort to one gateway.
 
     \b
     hushmeter enroll house-1 house-2 --cohort elm-street --home town
@@ -86,8 +92,7 @@ def enroll(
     from hushmeter.blob_files import write_blob_files
     from hushmeter.tables.meter_list import read_meter_list
     from hushmeter_core.provisioning import Input, InputKind, build_blob, check_channels
-    from hushmeter_gateway.desk import enrol_meters
-    from hushmeter_gateway.registry import Registry
+    from hushmeter_gateway.desk import enrol_meters, open_desk
     from hushmeter_gateway.store import Store
 
     if not meters and not meter_list:
@@ -103,11 +108,16 @@ def enroll(
     if pulses_per_kwh and not pulses:
         raise click.UsageError("--pulses-per-kwh needs --input pulses.")
     sensor = Input(kind, 1000 * max_kw, (pulses_per_kwh or 1000) if pulses else 0)
-    folders = Home.find(home)
+    folders = Home.find(home, gateway_name)
     out = out or folders.meters
-    with Store(folders.gateway) as store:
+    with (
+        Store(folders.gateway) as store,
+        folders.cloud_url(cloud) as url,
+        open_desk(store, url) as desk,
+    ):
+        desk.learn_channels()
         supplied = ["kwh"] if pulses else ["kwh", "kwh_export"]
-        channels = options.parse_channels(channel_specs or supplied, Registry(store).channels())
+        channels = options.parse_channels(channel_specs or supplied, desk.channels())
         check_channels(channels)
         if board != HOST and not {channel.name for channel in channels} <= set(supplied):
             raise InputError(
@@ -115,6 +125,7 @@ def enroll(
                 "channels, or give --board host for a meter that takes lines of values"
             )
         out.mkdir(mode=0o700, parents=True, exist_ok=True)
+        desk.claim(cohorts, channels)
         links = enrol_meters(store, cohorts, channels)
     if address is None:
         address = BOARDS[board].blob_address if board in BOARDS else 0

@@ -1,12 +1,14 @@
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from datetime import datetime
+from functools import wraps
 from itertools import islice
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from hushmeter.cli import options
+from hushmeter.cli.gateway_option import gateway_option
 from hushmeter.cli.output import counted, print_json, print_result, say
 from hushmeter.embedded import broker as own_broker
 from hushmeter.embedded.home import Home
@@ -19,26 +21,40 @@ _LISTINGS = ("cohorts", "meters", "rosters", "folds", "backlog", "rejections")
 _OVERVIEW_ROWS = 10
 
 
-def _home(given: Path | None) -> Home:
-    """`--home` may stand before the subcommand or after it."""
+def _inherited(name: str) -> Any:
+    """`--home` and `--gateway` may stand before the subcommand or after it."""
     context = click.get_current_context()
     typed = click.core.ParameterSource.COMMANDLINE
     for level in (context, context.parent):
-        if level and level.get_parameter_source("home") is typed:
-            return Home.find(level.params["home"])
-    if given is None:
+        if level and level.get_parameter_source(name) is typed:
+            return level.params[name]
+    return context.params.get(name)
+
+
+def _home() -> Home:
+    if (path := _inherited("home")) is None:
         raise click.UsageError("Missing option '--home'.")
-    return Home.find(given)
+    return Home.find(path, _inherited("gateway_name"))
 
 
-def _store(home: Path | None) -> "Store":
+def _store() -> "Store":
     from hushmeter_gateway.store import Store
 
-    return Store(_home(home).gateway)
+    return Store(_home().gateway)
+
+
+def _place_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that `_home` reads."""
+
+    @wraps(command)
+    def placed(home: object, gateway_name: object, **others: object) -> None:
+        command(**others)
+
+    return options.home_option(required=False)(gateway_option(placed))
 
 
 @click.group(invoke_without_command=True)
-@options.home_option(required=False)
+@_place_options
 @click.option(
     "--broker",
     type=options.address,
@@ -59,7 +75,6 @@ def _store(home: Path | None) -> "Store":
     help="How long a slot stays open after most of its cohort has moved past it.",
 )
 def gateway(
-    home: Path | None,
     broker: tuple[str, int] | None,
     cloud: str | None,
     forward: Literal["all", "totals"] | None,
@@ -69,14 +84,15 @@ def gateway(
 
     \b
     hushmeter gateway --home town --broker 127.0.0.1:1883 --cloud http://127.0.0.1:8470
+    hushmeter gateway --home town --gateway north --broker 127.0.0.1:1883
     """
     if click.get_current_context().invoked_subcommand:
         return
     from hushmeter_gateway.forwarder import set_forward
     from hushmeter_gateway.service import Service
 
-    folders = _home(home)
-    with _store(home) as store:
+    folders = _home()
+    with _store() as store:
         if forward:
             set_forward(store, forward)
         forward = store.settings().forward
@@ -90,11 +106,34 @@ def gateway(
                 service.stopped.wait()
 
 
+@gateway.command()
+@click.argument("name")
+@options.home_option(required=False)
+@click.option(
+    "--forward",
+    type=click.Choice(["all", "totals"]),
+    help="With `totals`, no single reading leaves it.  [default: as the main gateway does]",
+)
+def add(name: str, home: object, forward: Literal["all", "totals"] | None) -> None:
+    """Add a gateway, with a folder, link keys and a cloud token of its own.
+
+    Its cohorts are those that it is the first to enrol or import.
+
+    \b
+    hushmeter gateway add north --home town
+    hushmeter enroll house-9 --cohort oak-lane --gateway north --home town
+    """
+    from hushmeter.embedded.gateways import add_gateway
+
+    added = add_gateway(_home(), name, forward)
+    say(f"Made {added.gateway}. Name it with --gateway {name}.")
+
+
 @gateway.command("query")
 @click.argument("listing", type=click.Choice(_LISTINGS), required=False)
-@options.home_option(required=False)
+@_place_options
 @options.format_option
-def list_contents(listing: str | None, home: Path | None, form: str) -> None:
+def list_contents(listing: str | None, form: str) -> None:
     """List what the gateway holds. This needs no secret.
 
     With no listing named, a table shows the start of each, and JSON has all rows of all.
@@ -104,7 +143,7 @@ def list_contents(listing: str | None, home: Path | None, form: str) -> None:
     """
     from hushmeter_gateway.listings import LISTINGS, list_rows
 
-    with _store(home) as store, store.transaction(write=False):
+    with _store() as store, store.transaction(write=False):
         if listing:
             rows = list(list_rows(store, listing))
             print_result(Result(list(LISTINGS[listing].columns), rows), form)
@@ -126,7 +165,7 @@ def list_contents(listing: str | None, home: Path | None, form: str) -> None:
 
 
 @gateway.command()
-@options.home_option(required=False)
+@_place_options
 @click.option(
     "--before",
     type=click.DateTime(),
@@ -135,7 +174,7 @@ def list_contents(listing: str | None, home: Path | None, form: str) -> None:
     help="In the deployment's zone, like 2013-03-01 or 2013-03-01T12:00:00.",
 )
 @click.option("--cohort", metavar="NAME", help="Without it, every cohort.")
-def close(home: Path | None, before: datetime, cohort: str | None) -> None:
+def close(before: datetime, cohort: str | None) -> None:
     """Close the slots that wait for meters which will never report.
 
     \b
@@ -143,16 +182,16 @@ def close(home: Path | None, before: datetime, cohort: str | None) -> None:
     """
     from hushmeter_gateway.closing import close_range
 
-    with _store(home) as store:
+    with _store() as store:
         end = int(before.replace(tzinfo=store.deployment.zone).timestamp())
         count = close_range(store, cohort, 0, end // store.deployment.interval)
     say(f"Closed {counted(count, 'slot')}. Their folds leave with the gateway's next batch.")
 
 
 @gateway.command()
-@options.home_option(required=False)
+@_place_options
 @options.cloud_option
-def resend(home: Path | None, cloud: str | None) -> None:
+def resend(cloud: str | None) -> None:
     """Send the cloud again all that the gateway still keeps.
 
     This fills a restored cloud, and replaces its damaged records.
@@ -163,15 +202,15 @@ def resend(home: Path | None, cloud: str | None) -> None:
     from hushmeter_gateway import forwarder
     from hushmeter_gateway.desk import open_desk
 
-    with _store(home) as store, _home(home).cloud_url(cloud) as url, open_desk(store, url) as desk:
+    with _store() as store, _home().cloud_url(cloud) as url, open_desk(store, url) as desk:
         forwarder.resend(store)
         desk.hand_off()
     say("The cloud has all that the gateway keeps.")
 
 
 @gateway.command("confirm-clock")
-@options.home_option(required=False)
-def confirm_clock(home: Path | None) -> None:
+@_place_options
+def confirm_clock() -> None:
     """Let meters follow a large jump of this machine's clock, for three hours.
 
     \b
@@ -179,6 +218,6 @@ def confirm_clock(home: Path | None) -> None:
     """
     from hushmeter_gateway import desk
 
-    with _store(home) as store:
+    with _store() as store:
         desk.confirm_clock(store)
     say("For three hours, meters take the gateway's time however far it is from their own.")

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hushmeter.cli import options, reading
+from hushmeter.cli.gateway_option import gateway_option
 from hushmeter.cli.output import counted, progress_bar, say
 from hushmeter.embedded.home import Home
 
@@ -40,6 +41,7 @@ def _pairs(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> lis
     "compared, so all that the file covers are replaced: give only the wrong ones.",
 )
 @reading.file_options
+@gateway_option
 @options.cloud_option
 def import_files(
     files: tuple[Path, ...],
@@ -48,6 +50,7 @@ def import_files(
     products: list[tuple[str, str]],
     correct: bool,
     layout: reading.Layout,
+    gateway_name: str | None,
     cloud: str | None,
 ) -> None:
     """Encrypt files of readings as their meters would have, and store them.
@@ -60,6 +63,7 @@ def import_files(
     hushmeter import march-mended.csv --home town --lean --correct
     """
     from hushmeter.embedded.background import background_hand_off
+    from hushmeter.embedded.gateways import learn_channels
     from hushmeter.importer.ledger import locked_ledger
     from hushmeter.importer.run import import_table
     from hushmeter_gateway.desk import open_desk
@@ -67,7 +71,8 @@ def import_files(
 
     if products and not lean:
         raise click.UsageError("--product is for --lean: the full profile answers any product")
-    folders = Home.find(home)
+    folders = Home.find(home, gateway_name)
+    learn_channels(folders, cloud)
     table = reading.read_table(folders, files, layout)
     with (
         Store(folders.gateway) as store,
@@ -76,6 +81,7 @@ def import_files(
         open_desk(store, url) as desk,
         progress_bar("Encrypting") as progress,
     ):
+        desk.claim({h.meter: h.cohort for h in table.households}, table.channels, dry=True)
         outcome = import_table(
             store.deployment,
             ledger,

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import click
 
 from hushmeter.cli import options, reading
+from hushmeter.cli.gateway_option import gateway_option
 from hushmeter.cli.importing import say_not_compared
 from hushmeter.cli.output import counted, progress_bar, say
 from hushmeter.embedded.broker import run_broker
@@ -36,6 +37,7 @@ _P1_ZONE = "Europe/Amsterdam"
 )
 @click.option("--every", type=options.duration, metavar="TIME", help="With --start: how often.")
 @options.max_kw_option
+@gateway_option
 def replay(
     file: Path,
     home: Path,
@@ -46,6 +48,7 @@ def replay(
     start: datetime | None,
     every: int | None,
     max_kw: int,
+    gateway_name: str | None,
 ) -> None:
     """Feed a table, or a .p1 log of telegrams, through firmware, broker, gateway and cloud.
 
@@ -56,6 +59,7 @@ def replay(
     hushmeter replay march.csv --home town --meters 30
     hushmeter replay cupboard.p1 --home mine --board nrf52840
     """
+    from hushmeter.embedded.gateways import learn_channels
     from hushmeter.embedded.pipeline import Firmware, open_pipeline
     from hushmeter.embedded.replay import TableReplay, replay_log
     from hushmeter_core.provisioning import Input
@@ -67,8 +71,9 @@ def replay(
         raise click.UsageError("--start and --every are for a .p1 log; a table has its own times.")
     if is_log and (unused := [k for k, given in layout.hints.items() if given and k != "meter"]):
         raise click.UsageError(f"--{unused[0].replace('_', '-')} is for a table, not a .p1 log.")
-    folders, firmware = Home.find(home), Firmware(board, lean)
+    folders, firmware = Home.find(home, gateway_name), Firmware(board, lean)
     firmware.check_tools()
+    learn_channels(folders)
     if is_log:
         log, channels = _read_log(folders, file, layout.zone, start, every)
     else:

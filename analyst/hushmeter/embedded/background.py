@@ -28,7 +28,8 @@ _BATCH_BYTES = 16 << 20
 @contextmanager
 def background_hand_off(home: Home, cloud_url: str | None) -> Iterator[Callable[[], None]]:
     """Gives a function to call after each commit. The child ends when our pipe closes."""
-    command = [sys.executable, "-P", "-m", __name__, str(home.path), cloud_url or ""]
+    command = [sys.executable, "-P", "-m", __name__, str(home.path), home.gateway_name]
+    command.append(cloud_url or "")
     pipe = subprocess.PIPE
     with subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, process_group=0) as child:
 
@@ -65,6 +66,6 @@ def _serve(home: Home, cloud_url: str | None) -> None:
 if __name__ == "__main__":
     with suppress(OSError, sqlite3.Error):  # the import meets it too, and reports it
         try:
-            _serve(Home(Path(sys.argv[1])), sys.argv[2] or None)
+            _serve(Home(Path(sys.argv[1]), sys.argv[2]), sys.argv[3] or None)
         except HushmeterError as error:
             sys.stdout.buffer.write(msgspec.json.encode(messages.failure_from(error)))

@@ -21,7 +21,7 @@ _CONFIGURATION = """\
 listener {port} {host}
 allow_anonymous true
 set_tcp_nodelay true
-max_inflight_messages 1000
+max_inflight_messages 4000
 max_queued_messages 100000
 log_type error
 log_type information

@@ -66,11 +66,11 @@ def create_home(
         path,
         *(p for party in PARTIES for p in (path / party, *(path / party).iterdir())),
     ]:
-        _flush(made)
+        flush(made)
     return Home(path)
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

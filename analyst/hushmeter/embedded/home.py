@@ -3,12 +3,14 @@
 import fcntl
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from hushmeter_core.errors import InputError, UnavailableError
+from hushmeter_core.handoff import FIRST_GATEWAY
 
 log = logging.getLogger(__name__)
 
@@ -17,25 +19,44 @@ PARTIES = ("analyst", "gateway", "cloud", "operator")
 SEPARATES_NOTHING = "Embedded mode: all parties share one home, so this separates nothing."
 
 _ENDPOINT_FILE = "endpoint"
+_GATEWAYS = "gateways"
+
+
+def checked_gateway_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,62}", name):
+        raise InputError(
+            f"{name[:70]!r} cannot name a gateway: use up to 63 of a-z, 0-9, - and _, "
+            "starting with a letter or digit"
+        )
+    return name
 
 
 @dataclass(frozen=True)
 class Home:
+    """`gateway` and `importer` are the folders of the gateway that is named."""
+
     path: Path
+    gateway_name: str = FIRST_GATEWAY
 
     @classmethod
-    def find(cls, path: str | os.PathLike[str] | None) -> "Home":
+    def find(cls, path: str | os.PathLike[str] | None, gateway: str | None = None) -> "Home":
         given = path or os.environ.get(HOME_VARIABLE)
         if not given:
             raise InputError(f"no deployment was named: give its home, or set {HOME_VARIABLE}")
-        home = cls(Path(given).expanduser())
+        name = FIRST_GATEWAY if gateway is None else checked_gateway_name(gateway)
+        home = cls(Path(given).expanduser(), name)
         if not home.is_deployment:
             raise InputError(f"{given} is not a deployment: run `hushmeter init --home {given}`")
+        if name != FIRST_GATEWAY and not home.gateway.is_dir():
+            raise InputError(
+                f"{given} has no gateway {name}: choose from {', '.join(home.gateway_names)}, "
+                f"or run `hushmeter gateway add {name}`"
+            )
         return home
 
     @property
     def is_deployment(self) -> bool:
-        return any((self.path / party).exists() for party in PARTIES)
+        return any((self.path / party).exists() for party in (*PARTIES, _GATEWAYS))
 
     @property
     def analyst(self) -> Path:
@@ -43,7 +64,17 @@ class Home:
 
     @property
     def gateway(self) -> Path:
-        return self.path / "gateway"
+        first = self.gateway_name == FIRST_GATEWAY
+        return self.path / "gateway" if first else self.path / _GATEWAYS / self.gateway_name
+
+    @property
+    def gateway_names(self) -> list[str]:
+        further = sorted(key.parent.name for key in self.path.glob(f"{_GATEWAYS}/*/gateway.db"))
+        return [FIRST_GATEWAY, *further] if (self.path / "gateway").is_dir() else further
+
+    @property
+    def has_further_gateways(self) -> bool:
+        return (self.path / _GATEWAYS).is_dir()
 
     @property
     def cloud(self) -> Path:
@@ -59,7 +90,8 @@ class Home:
 
     @property
     def importer(self) -> Path:
-        return self.path / "importer"
+        first = self.gateway_name == FIRST_GATEWAY
+        return self.path / ("importer" if first else f"importer-{self.gateway_name}")
 
     @property
     def meters(self) -> Path:

@@ -77,6 +77,7 @@ class Pipeline(ExitStack):
         allow_open_files(8 * len(cohorts) + 256)
         # Just before the first slot, so that a meter which has passed it makes a new seed.
         self.now = max(first_slot - 2, 0) * self.interval
+        self._desk.claim(cohorts, channels)
         links = enrol_meters(self._store, cohorts, channels)
         self._home.meters.mkdir(mode=0o700, exist_ok=True)
         scratch = Path(self.enter_context(tempfile.TemporaryDirectory(dir=self._home.meters)))

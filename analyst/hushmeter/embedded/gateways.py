@@ -1,0 +1,49 @@
+"""Further gateways of a deployment."""
+
+import tempfile
+from pathlib import Path
+
+from hushmeter.embedded.create import flush
+from hushmeter.embedded.home import Home, checked_gateway_name
+from hushmeter_cloud.folder import Cloud, Role
+from hushmeter_core.errors import InputError
+from hushmeter_gateway.desk import create_gateway, open_desk
+from hushmeter_gateway.store import Forward, Settings, Store
+
+
+def add_gateway(home: Home, name: str, forward: Forward | None = None) -> Home:
+    """Its folder is made aside and then moved in, so a failure leaves none."""
+    added, cloud = Home(home.path, checked_gateway_name(name)), Cloud(home.cloud)
+    if added.gateway.exists():
+        raise InputError(f"there is a gateway {name} already: choose another name")
+    with cloud.open_store() as store:
+        channels = store.channels()
+        query = "SELECT name FROM owners WHERE kind = 'cohort' AND gateway = ?"
+        if owned := store.db.execute(query, (name,)).fetchone():
+            raise InputError(
+                f"the cloud has a gateway {name} already, with cohort {owned[0]}: "
+                "choose another name, or bring back that gateway's folder"
+            )
+    if forward is None:
+        with Store(Home(home.path).gateway) as first:
+            forward = first.settings().forward
+    added.gateway.parent.mkdir(mode=0o700, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=added.gateway.parent) as scratch:
+        draft, token = Path(scratch, name), cloud.issue_token(Role.GATEWAY, name)
+        settings = Settings(cloud.policy.min_cohort, forward, name=name)
+        create_gateway(draft, cloud.deployment, settings, channels, token)
+        draft.rename(added.gateway)
+    for made in (*added.gateway.iterdir(), added.gateway, added.gateway.parent, home.path):
+        flush(made)
+    return added
+
+
+def learn_channels(home: Home, cloud_url: str | None = None) -> None:
+    """Before names become channel ids, learn those that other gateways have given out."""
+    if home.has_further_gateways:
+        with (
+            Store(home.gateway) as store,
+            home.cloud_url(cloud_url) as url,
+            open_desk(store, url) as desk,
+        ):
+            desk.learn_channels()
