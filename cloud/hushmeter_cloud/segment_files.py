@@ -26,6 +26,12 @@ class RangeFile(io.RawIOBase):
                     raise DamagedError("is missing") from None
                 raise
 
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._position = offset + (0, self._position, self._size)[whence]
         return self._position
