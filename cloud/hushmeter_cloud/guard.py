@@ -34,9 +34,9 @@ class Guard:
     """A handler finds who asks in `request.state.caller`, and borrows from `stores`."""
 
     def __init__(self, cloud: Cloud) -> None:
-        self.stores = StorePool(cloud.open_store)
+        self.stores = StorePool(cloud)
         # Apart, so that no handler's unfinished read can hide that a token was revoked.
-        self._token_stores = StorePool(cloud.open_store)
+        self._token_stores = StorePool(cloud)
         self._keeper: asyncio.Task[None] | None = None
 
     def endpoint(

@@ -1,60 +1,22 @@
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from datetime import datetime
-from functools import wraps
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal
 
 import click
 
 from hushmeter.cli import options
-from hushmeter.cli.gateway_option import gateway_option
+from hushmeter.cli.gateway_option import named_home, named_store, place_options
 from hushmeter.cli.output import counted, print_json, print_result, say
 from hushmeter.embedded import broker as own_broker
-from hushmeter.embedded.home import Home
 from hushmeter.result import Result
-
-if TYPE_CHECKING:
-    from hushmeter_gateway.store import Store
 
 _LISTINGS = ("cohorts", "meters", "rosters", "folds", "backlog", "rejections")
 _OVERVIEW_ROWS = 10
 
 
-def _inherited(name: str) -> Any:
-    """`--home` and `--gateway` may stand before the subcommand or after it."""
-    context = click.get_current_context()
-    typed = click.core.ParameterSource.COMMANDLINE
-    for level in (context, context.parent):
-        if level and level.get_parameter_source(name) is typed:
-            return level.params[name]
-    return context.params.get(name)
-
-
-def _home() -> Home:
-    if (path := _inherited("home")) is None:
-        raise click.UsageError("Missing option '--home'.")
-    return Home.find(path, _inherited("gateway_name"))
-
-
-def _store() -> "Store":
-    from hushmeter_gateway.store import Store
-
-    return Store(_home().gateway)
-
-
-def _place_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options that `_home` reads."""
-
-    @wraps(command)
-    def placed(home: object, gateway_name: object, **others: object) -> None:
-        command(**others)
-
-    return options.home_option(required=False)(gateway_option(placed))
-
-
 @click.group(invoke_without_command=True)
-@_place_options
+@place_options
 @click.option(
     "--broker",
     type=options.address,
@@ -91,8 +53,8 @@ def gateway(
     from hushmeter_gateway.forwarder import set_forward
     from hushmeter_gateway.service import Service
 
-    folders = _home()
-    with _store() as store:
+    folders = named_home()
+    with named_store() as store:
         if forward:
             set_forward(store, forward)
         forward = store.settings().forward
@@ -125,13 +87,13 @@ def add(name: str, home: object, forward: Literal["all", "totals"] | None) -> No
     """
     from hushmeter.embedded.gateways import add_gateway
 
-    added = add_gateway(_home(), name, forward)
+    added = add_gateway(named_home(), name, forward)
     say(f"Made {added.gateway}. Name it with --gateway {name}.")
 
 
 @gateway.command("query")
 @click.argument("listing", type=click.Choice(_LISTINGS), required=False)
-@_place_options
+@place_options
 @options.format_option
 def list_contents(listing: str | None, form: str) -> None:
     """List what the gateway holds. This needs no secret.
@@ -143,7 +105,7 @@ def list_contents(listing: str | None, form: str) -> None:
     """
     from hushmeter_gateway.listings import LISTINGS, list_rows
 
-    with _store() as store, store.transaction(write=False):
+    with named_store() as store, store.transaction(write=False):
         if listing:
             rows = list(list_rows(store, listing))
             print_result(Result(list(LISTINGS[listing].columns), rows), form)
@@ -165,7 +127,7 @@ def list_contents(listing: str | None, form: str) -> None:
 
 
 @gateway.command()
-@_place_options
+@place_options
 @click.option(
     "--before",
     type=click.DateTime(),
@@ -182,14 +144,14 @@ def close(before: datetime, cohort: str | None) -> None:
     """
     from hushmeter_gateway.closing import close_range
 
-    with _store() as store:
+    with named_store() as store:
         end = int(before.replace(tzinfo=store.deployment.zone).timestamp())
         count = close_range(store, cohort, 0, end // store.deployment.interval)
     say(f"Closed {counted(count, 'slot')}. Their folds leave with the gateway's next batch.")
 
 
 @gateway.command()
-@_place_options
+@place_options
 @options.cloud_option
 def resend(cloud: str | None) -> None:
     """Send the cloud again all that the gateway still keeps.
@@ -202,14 +164,18 @@ def resend(cloud: str | None) -> None:
     from hushmeter_gateway import forwarder
     from hushmeter_gateway.desk import open_desk
 
-    with _store() as store, _home().cloud_url(cloud) as url, open_desk(store, url) as desk:
+    with (
+        named_store() as store,
+        named_home().cloud_url(cloud) as url,
+        open_desk(store, url) as desk,
+    ):
         forwarder.resend(store)
         desk.hand_off()
     say("The cloud has all that the gateway keeps.")
 
 
 @gateway.command("confirm-clock")
-@_place_options
+@place_options
 def confirm_clock() -> None:
     """Let meters follow a large jump of this machine's clock, for three hours.
 
@@ -218,6 +184,6 @@ def confirm_clock() -> None:
     """
     from hushmeter_gateway import desk
 
-    with _store() as store:
+    with named_store() as store:
         desk.confirm_clock(store)
     say("For three hours, meters take the gateway's time however far it is from their own.")
