@@ -1,6 +1,7 @@
 add_montgomery_module(hushmeter_cloud _multiexp
   bos_coster.c
   buckets.c
+  chain.c
   correction.c
   module.c
   multiexp.c

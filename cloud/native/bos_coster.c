@@ -1,115 +1,110 @@
-/* a^e b^f = a^(e - f) (ab)^f. Applied to the two largest of n exponents, which differ by about one
- * part in n, that takes nearly log2(n) bits off one of them for a single product. */
 #include "methods.h"
 
 #include <stdlib.h>
 
-#define CACHE_LINE 64
-
-typedef struct {
-    uint64_t low, high;
-} exponent;
-
-typedef struct {
-    exponent power;
-    mp_limb_t *base;
-} heap_term;
-
-static bool is_below(exponent left, exponent right) {
-    /* No short circuit: the heap's comparisons are coin tosses to a branch predictor. */
-    return (left.high < right.high) | ((left.high == right.high) & (left.low < right.low));
-}
-
-static bool is_zero(exponent value) {
-    return (value.low | value.high) == 0;
-}
-
-static exponent minus(exponent left, exponent right) {
-    return (exponent){left.low - right.low, left.high - right.high - (left.low < right.low)};
-}
-
-static exponent half(exponent value) {
-    return (exponent){value.low >> 1 | value.high << 63, value.high >> 1};
-}
-
-/* Fills the hole at `top` of a heap whose largest is first. The term usually belongs near the
- * leaves, so the hole goes all the way down before the term climbs back. */
-static void sift(heap_term *heap, size_t count, size_t top, heap_term term) {
-    size_t hole = top;
-    for (size_t child = 2 * hole + 1; child < count; child = 2 * hole + 1) {
-        child += child + 1 < count && is_below(heap[child].power, heap[child + 1].power);
-        heap[hole] = heap[child];
-        hole = child;
-    }
-    while (hole > top && is_below(heap[(hole - 1) / 2].power, term.power)) {
-        heap[hole] = heap[(hole - 1) / 2];
-        hole = (hole - 1) / 2;
-    }
-    heap[hole] = term;
-}
-
-static void prefetch(const mp_limb_t *base, size_t size) {
-    for (size_t offset = 0; offset < size; offset += CACHE_LINE) {
-        __builtin_prefetch((const unsigned char *)base + offset);
-    }
-}
-
-static heap_term *second_largest(heap_term *heap, size_t count) {
-    return heap + 1 + (count > 2 && is_below(heap[1].power, heap[2].power));
-}
-
-/* An exponent far above the rest is halved instead, so that no input costs much more than plain
- * squaring and multiplying would. */
-static void drain(hm_product *out, heap_term *heap, size_t count, const hm_modulus *modulus) {
-    while (count > 0) {
-        heap_term largest = heap[0];
-        const heap_term *next = count > 1 ? second_largest(heap, count) : NULL;
-        const bool close = next != NULL && is_below(half(half(largest.power)), next->power);
-        mp_limb_t *absorber = close ? next->base : NULL;
-        const bool odd = largest.power.low % 2 == 1;
-        largest.power = close ? minus(largest.power, next->power) : half(largest.power);
-
-        /* The heap goes first, so that the next bases load during the product. */
-        const bool spent = is_zero(largest.power);
-        count -= spent;
-        sift(heap, count, 0, spent ? heap[count] : largest);
-        if (count > 1) {
-            prefetch(second_largest(heap, count)->base, modulus->bytes);
-        }
-
-        if (close) {
-            hm_multiply(absorber, absorber, largest.base, modulus);
-        } else {
-            if (odd) {
-                hm_product_times(out, largest.base, modulus);
-            }
-            hm_square(largest.base, !spent, modulus);
-        }
-    }
-}
+#include "chain.h"
 
 bool hm_bos_coster(hm_product *out, const hm_terms *terms, bool convert,
                    const hm_modulus *modulus) {
-    heap_term *heap = malloc(terms->count * sizeof *heap);
-    mp_limb_t *bases = malloc(terms->count * modulus->bytes);
-    const bool allocated = heap != NULL && bases != NULL;
+    const size_t limbs = (size_t)modulus->limbs;
+    hm_chain chain;
+    mp_limb_t *slots = malloc(terms->count * modulus->bytes);
+    const bool allocated = hm_chain_init(&chain, terms) && slots != NULL;
     if (allocated) {
-        size_t count = 0;
         for (size_t term = 0; term < terms->count; term++) {
-            heap_term *own = &heap[count];
-            memcpy(&own->power, terms->exponents + term * HM_EXPONENT_BYTES, HM_EXPONENT_BYTES);
-            if (!is_zero(own->power)) {
-                own->base = bases + count++ * (size_t)modulus->limbs;
-                hm_load_base(own->base, terms, term, convert, modulus);
+            hm_load_base(slots + term * limbs, terms, term, convert, modulus);
+        }
+        for (hm_step step; hm_chain_next(&chain, &step);) {
+            if (step.into == chain.result) {
+                hm_product_times(out, slots + step.by * limbs, modulus);
+            } else {
+                mp_limb_t *into = slots + step.into * limbs;
+                hm_multiply(into, into, slots + step.by * limbs, modulus);
             }
         }
-        for (size_t top = count / 2; top > 0; top--) {
-            sift(heap, count, top - 1, heap[top - 1]);
-        }
-        drain(out, heap, count, modulus);
     }
-    free(bases);
-    free(heap);
+    free(slots);
+    free(chain.heap);
+    return allocated;
+}
+
+static uint64_t *slot_of(uint64_t *slots, size_t lane, size_t slot, const hm_lane_modulus *lanes) {
+    return slots + (slot * HM_LANES + lane) * hm_lane_words(lanes);
+}
+
+/* Fills slots 0 to `last` of each lane: its bases, and then ones. */
+static void fill_slots(uint64_t *slots, size_t last, const hm_terms terms[HM_LANES],
+                       const hm_lane_modulus *lanes) {
+    for (size_t slot = 0; slot <= last; slot++) {
+        const void *numbers[HM_LANES];
+        uint64_t *words[HM_LANES];
+        for (size_t lane = 0; lane < HM_LANES; lane++) {
+            numbers[lane] =
+                slot < terms[lane].count ? (const void *)hm_base(&terms[lane], slot) : lanes->one;
+            words[lane] = slot_of(slots, lane, slot, lanes);
+        }
+        hm_lanes value;
+        hm_lanes_load(value, numbers, lanes);
+        hm_lanes_park(words, value, lanes);
+    }
+}
+
+/* A lane whose chain has ended multiplies slot 0, which it no longer needs. */
+static void follow_chains(hm_chain chains[HM_LANES], uint64_t *slots,
+                          const hm_lane_modulus *lanes) {
+    for (;;) {
+        uint64_t *into[HM_LANES];
+        const uint64_t *by[HM_LANES];
+        bool busy = false;
+        for (size_t lane = 0; lane < HM_LANES; lane++) {
+            hm_step step = {0, 0};
+            busy |= hm_chain_next(&chains[lane], &step);
+            into[lane] = slot_of(slots, lane, step.into, lanes);
+            by[lane] = slot_of(slots, lane, step.by, lanes);
+        }
+        if (!busy) {
+            return;
+        }
+        hm_lanes left, right;
+        hm_lanes_fetch(left, (const uint64_t *const *)into, lanes);
+        hm_lanes_fetch(right, by, lanes);
+        hm_lanes_multiply(left, left, right, lanes);
+        hm_lanes_park(into, left, lanes);
+    }
+}
+
+bool hm_bos_coster_in_lanes(hm_product out[HM_LANES], const hm_terms terms[HM_LANES],
+                            const hm_modulus *modulus) {
+    hm_lane_modulus lanes;
+    hm_lane_modulus_init(&lanes, modulus);
+    hm_chain chains[HM_LANES];
+    size_t longest = 0;
+    bool allocated = true;
+    for (size_t lane = 0; lane < HM_LANES; lane++) {
+        allocated &= hm_chain_init(&chains[lane], &terms[lane]);
+        longest = terms[lane].count > longest ? terms[lane].count : longest;
+    }
+    uint64_t *slots = malloc((longest + 1) * HM_LANES * hm_lane_words(&lanes) * sizeof *slots);
+    allocated &= slots != NULL;
+    if (allocated) {
+        const uint64_t *results[HM_LANES];
+        for (size_t lane = 0; lane < HM_LANES; lane++) {
+            results[lane] = slot_of(slots, lane, chains[lane].result, &lanes);
+        }
+        fill_slots(slots, longest, terms, &lanes);
+        follow_chains(chains, slots, &lanes);
+        hm_lanes result;
+        mp_limb_t values[HM_LANES][HM_MAX_LIMBS];
+        hm_lanes_fetch(result, results, &lanes);
+        hm_lanes_store(values, result, &lanes);
+        for (size_t lane = 0; lane < HM_LANES; lane++) {
+            hm_product_times(&out[lane], values[lane], modulus);
+        }
+    }
+    free(slots);
+    for (size_t lane = 0; lane < HM_LANES; lane++) {
+        free(chains[lane].heap);
+    }
     return allocated;
 }
 

@@ -35,6 +35,9 @@ double hm_buckets_cost(size_t count, double window_bits, bool lanes);
 
 /* Bos and Coster's method. It takes the fewest products, but works on a copy of the bases. */
 bool hm_bos_coster(hm_product *out, const hm_terms *terms, bool convert, const hm_modulus *modulus);
+/* The same on four groups at once, none of them empty. It reads a base as base / S. */
+bool hm_bos_coster_in_lanes(hm_product out[HM_LANES], const hm_terms terms[HM_LANES],
+                            const hm_modulus *modulus);
 /* Products in all, with the heap's upkeep counted in. Fitted to measurements. */
 double hm_bos_coster_cost(size_t count, unsigned bits);
 

@@ -53,6 +53,8 @@ static bool apply_method(hm_product *out, const hm_task *task, const hm_terms *t
         return hm_straus(out, terms, task->high, task->convert, modulus);
     case HM_BOS_COSTER:
         return hm_bos_coster(out, terms, task->convert, modulus);
+    case HM_BUNDLE:
+        return hm_bos_coster_in_lanes(out, terms, modulus);
     default:
         return hm_buckets(out, terms, task->low, task->high, task->windows, modulus);
     }
@@ -60,18 +62,28 @@ static bool apply_method(hm_product *out, const hm_task *task, const hm_terms *t
 
 static bool run_task(void *context, size_t index) {
     workshop *shop = context;
-    const hm_task *task = &shop->schedule.tasks[index];
-    const hm_terms terms = hm_terms_slice(&shop->job->terms, task->first, task->end);
-    hm_product product = {.started = false};
-    const bool done = apply_method(&product, task, &terms, shop->modulus);
-    if (done && product.started) {
-        if (!task->convert) {
-            hm_correct(&product, &shop->corrections[hm_uses_lanes(shop->job, task)], &terms,
-                       task->low, task->high, shop->modulus);
-        }
-        merge(shop, task->group, product.value);
+    const hm_task *tasks = &shop->schedule.tasks[index];
+    if (tasks->method == HM_BUNDLED) {
+        return true;
     }
-    return done;
+    const size_t count = tasks->method == HM_BUNDLE ? HM_LANES : 1;
+    hm_terms terms[HM_LANES];
+    hm_product products[HM_LANES];
+    for (size_t i = 0; i < count; i++) {
+        terms[i] = hm_terms_slice(&shop->job->terms, tasks[i].first, tasks[i].end);
+        products[i].started = false;
+    }
+    if (!apply_method(products, tasks, terms, shop->modulus)) {
+        return false;
+    }
+    for (size_t i = 0; i < count && products[i].started; i++) {
+        if (!tasks[i].convert) {
+            hm_correct(&products[i], &shop->corrections[hm_uses_lanes(shop->job, &tasks[i])],
+                       &terms[i], tasks[i].low, tasks[i].high, shop->modulus);
+        }
+        merge(shop, tasks[i].group, products[i].value);
+    }
+    return true;
 }
 
 static bool run_tasks(workshop *shop) {

@@ -6,11 +6,15 @@
 
 /* Measured: above this, Bos and Coster's method is the faster. */
 #define MAX_STRAUS_TERMS 12
+#define MAX_STRAUS_TERMS_WITH_BUNDLES 5
 /* Up to here, buckets never win, and the cost model is not worth its time. */
 #define ALWAYS_BOS_COSTER_TERMS 64
 /* A correction is 17 products from a large table, or about 200 with a small one built for it. */
 #define MAX_TERMS_TO_CONVERT 16
 #define MAX_JOB_TERMS_TO_CONVERT 256
+/* Measured: a task's time in a full bundle, against its time alone. */
+#define BUNDLE_COST 0.75
+#define MAX_TERMS_AT_BUNDLE_COST 2048
 /* Below this, a thread's share is too little work to pay for starting it. */
 #define MIN_TERMS_PER_THREAD 8
 /* A group that is at most this fraction of a thread's work evens out without being shared. */
@@ -45,6 +49,13 @@ static unsigned longest_exponent(const hm_terms *terms) {
     return high != 0 ? 64 + bit_length(high) : bit_length(low);
 }
 
+/* Bundles are a quarter as many tasks, which must still be enough to share out evenly. */
+static bool may_bundle(const hm_job *job) {
+    const size_t bundles_wanted = job->threads == 1 ? 1 : SMALL_GROUP_FRACTION * job->threads;
+    return job->lanes && job->groups >= HM_LANES * bundles_wanted &&
+           job->terms.count > MAX_JOB_TERMS_TO_CONVERT;
+}
+
 /* Products in turn, when `threads` threads share the windows. */
 static double cost_with_buckets(const hm_job *job, size_t count, unsigned bits, unsigned windows,
                                 size_t threads) {
@@ -64,7 +75,7 @@ static unsigned cheapest_windows(const hm_job *job, size_t count, unsigned bits,
     return best;
 }
 
-static bool append(hm_schedule *schedule, const hm_job *job, const hm_task *task) {
+static bool append(hm_schedule *schedule, const hm_task *task) {
     if (schedule->count == schedule->capacity) {
         const size_t capacity = 2 * schedule->capacity + 16;
         hm_task *tasks = realloc(schedule->tasks, capacity * sizeof *tasks);
@@ -75,21 +86,16 @@ static bool append(hm_schedule *schedule, const hm_job *job, const hm_task *task
         schedule->capacity = capacity;
     }
     schedule->tasks[schedule->count++] = *task;
-    if (!task->convert) {
-        schedule->corrections[hm_uses_lanes(job, task)]++;
-        schedule->sum_bits =
-            (unsigned)larger(schedule->sum_bits, task->high + bit_length(task->end - task->first));
-    }
     return true;
 }
 
-static bool append_each_window(hm_schedule *schedule, const hm_job *job, const hm_task *whole) {
+static bool append_each_window(hm_schedule *schedule, const hm_task *whole) {
     for (unsigned window = 0; window < whole->windows; window++) {
         hm_task task = *whole;
         task.low = hm_window_start(whole->high, whole->windows, window);
         task.high = hm_window_start(whole->high, whole->windows, window + 1);
         task.windows = 1;
-        if (!append(schedule, job, &task)) {
+        if (!append(schedule, &task)) {
             return false;
         }
     }
@@ -98,13 +104,15 @@ static bool append_each_window(hm_schedule *schedule, const hm_job *job, const h
 
 /* Each thread takes some of the terms. */
 static bool append_slices(hm_schedule *schedule, const hm_job *job, hm_task task, size_t slice) {
+    const size_t most_for_straus =
+        may_bundle(job) ? MAX_STRAUS_TERMS_WITH_BUNDLES : MAX_STRAUS_TERMS;
     for (const size_t end = task.end; task.first < end; task.first += slice) {
         task.end = smaller(task.first + slice, end);
         const size_t count = task.end - task.first;
-        task.method = count <= MAX_STRAUS_TERMS ? HM_STRAUS : HM_BOS_COSTER;
+        task.method = count <= most_for_straus ? HM_STRAUS : HM_BOS_COSTER;
         task.convert =
             count <= MAX_TERMS_TO_CONVERT || job->terms.count <= MAX_JOB_TERMS_TO_CONVERT;
-        if (!append(schedule, job, &task)) {
+        if (!append(schedule, &task)) {
             return false;
         }
     }
@@ -137,19 +145,55 @@ static bool schedule_group(hm_schedule *schedule, const hm_job *job, size_t grou
     task.windows = forced ? (unsigned)divide_up(bits, job->forced_window_bits)
                           : cheapest_windows(job, slice, bits, threads_per_slice);
     if (!forced && share <= HM_MAX_BOS_COSTER_TERMS &&
-        hm_bos_coster_cost(share, bits) <
+        hm_bos_coster_cost(share, bits) *
+                (may_bundle(job) && share <= MAX_TERMS_AT_BUNDLE_COST ? BUNDLE_COST : 1) <
             cost_with_buckets(job, slice, bits, task.windows, threads_per_slice)) {
         return append_slices(schedule, job, task, share);
     }
     task.method = HM_BUCKETS;
     for (; task.first < end; task.first += slice) {
         task.end = smaller(task.first + slice, end);
-        if (!(threads > 1 ? append_each_window(schedule, job, &task)
-                          : append(schedule, job, &task))) {
+        if (!(threads > 1 ? append_each_window(schedule, &task) : append(schedule, &task))) {
             return false;
         }
     }
     return true;
+}
+
+static bool suit_a_bundle(const hm_task *tasks) {
+    size_t total = 0, longest = 0;
+    for (size_t lane = 0; lane < HM_LANES; lane++) {
+        if (tasks[lane].method != HM_BOS_COSTER) {
+            return false;
+        }
+        const size_t work = (tasks[lane].end - tasks[lane].first) * tasks[lane].high;
+        total += work;
+        longest = larger(longest, work);
+    }
+    return (double)total > BUNDLE_COST * HM_LANES * (double)longest;
+}
+
+static void bundle(hm_schedule *schedule) {
+    for (size_t first = 0; first + HM_LANES <= schedule->count; first++) {
+        hm_task *tasks = schedule->tasks + first;
+        if (suit_a_bundle(tasks)) {
+            for (size_t lane = 0; lane < HM_LANES; lane++) {
+                tasks[lane].method = lane == 0 ? HM_BUNDLE : HM_BUNDLED;
+                tasks[lane].convert = false;
+            }
+        }
+    }
+}
+
+static void count_corrections(hm_schedule *schedule, const hm_job *job) {
+    for (size_t index = 0; index < schedule->count; index++) {
+        const hm_task *task = &schedule->tasks[index];
+        if (!task->convert) {
+            schedule->corrections[hm_uses_lanes(job, task)]++;
+            const unsigned sum_bits = task->high + bit_length(task->end - task->first);
+            schedule->sum_bits = (unsigned)larger(schedule->sum_bits, sum_bits);
+        }
+    }
 }
 
 bool hm_schedule_init(hm_schedule *schedule, const hm_job *job) {
@@ -159,5 +203,9 @@ bool hm_schedule_init(hm_schedule *schedule, const hm_job *job) {
             return false;
         }
     }
+    if (may_bundle(job)) {
+        bundle(schedule);
+    }
+    count_corrections(schedule, job);
     return true;
 }

@@ -11,7 +11,7 @@ typedef struct {
     const int64_t *offsets; /* groups + 1 of them, ascending from 0 to terms.count */
     size_t groups;
     unsigned threads;
-    bool lanes;                  /* whether the bucket method will use them */
+    bool lanes;                  /* whether the modulus has them */
     unsigned forced_window_bits; /* 0 leaves method and window to the scheduler */
 } hm_job;
 
@@ -19,6 +19,8 @@ typedef enum {
     HM_STRAUS,
     HM_BOS_COSTER,
     HM_BUCKETS,
+    HM_BUNDLE,  /* Bos and Coster's in lanes, on this task and the next three */
+    HM_BUNDLED, /* one of those three */
 } hm_method;
 
 /* One factor of a group's result: some of its terms, and exponent bits `low` to `high - 1`. */
@@ -40,7 +42,7 @@ typedef struct {
 } hm_schedule;
 
 static inline bool hm_uses_lanes(const hm_job *job, const hm_task *task) {
-    return job->lanes && task->method == HM_BUCKETS;
+    return job->lanes && task->method != HM_STRAUS && task->method != HM_BOS_COSTER;
 }
 
 /* False if memory runs out. */

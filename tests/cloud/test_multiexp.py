@@ -122,6 +122,21 @@ def test_edge_values_in_buckets(modulus, window_bits, kernel):
         assert [int.from_bytes(found, "little")] == expected
 
 
+@pytest.mark.parametrize(
+    "modulus", [2**1024 - 2**128 + 1, modulus_of(1536), 2**2047 + 1, modulus_of(3072)], ids=range(4)
+)
+@pytest.mark.parametrize("threads", [1, 2])
+def test_many_short_groups(modulus, threads, kernel):
+    lengths = [24] * 9 + [0, 23, 25, 0, 22, 24, 3, 90] + [13, 14, 15, 16] * 4
+    bases, exponents = draw(modulus, sum(lengths))
+    bases[:4] = 1, 2, modulus - 2, modulus - 1
+    exponents[:10] = EDGE_EXPONENTS
+    exponents[24:48] = [2**128 - 1] + [0] * 23
+    exponents[48:72] = [2**127] * 24
+    exponents[96:120] = [0] * 24
+    check(modulus, bases, exponents, lengths, threads)
+
+
 @pytest.mark.parametrize("threads", [1, 2, 20])
 def test_a_group_long_enough_for_buckets(kernel, threads):
     modulus = modulus_of(1024)

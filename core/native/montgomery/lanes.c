@@ -156,6 +156,33 @@ VECTOR void hm_lanes_load(hm_digits *out, const void *const numbers[HM_LANES],
     }
 }
 
+VECTOR void hm_lanes_park(uint64_t *const words[HM_LANES], const hm_digits *value,
+                          const hm_lane_modulus *lanes) {
+    const size_t count = lanes->digits;
+    for (size_t digit = 0; digit < count; digit += 2) {
+        hm_digits pair = value[digit];
+        if (digit + 1 < count) {
+            pair |= value[digit + 1] << DIGIT_BITS;
+        }
+        UNROLLED for (size_t lane = 0; lane < HM_LANES; lane++) {
+            words[lane][digit / 2] = pair[lane];
+        }
+    }
+}
+
+VECTOR void hm_lanes_fetch(hm_digits *out, const uint64_t *const words[HM_LANES],
+                           const hm_lane_modulus *lanes) {
+    const size_t count = lanes->digits;
+    const uint64_t *first = words[0], *second = words[1], *third = words[2], *fourth = words[3];
+    for (size_t digit = 0, word = 0; digit < count; digit += 2, word++) {
+        const hm_digits pair = {first[word], second[word], third[word], fourth[word]};
+        out[digit] = pair & DIGIT_MASK;
+        if (digit + 1 < count) {
+            out[digit + 1] = pair >> DIGIT_BITS;
+        }
+    }
+}
+
 void hm_lanes_store(mp_limb_t out[HM_LANES][HM_MAX_LIMBS], const hm_digits *value,
                     const hm_lane_modulus *lanes) {
     const hm_modulus *modulus = lanes->modulus;

@@ -50,6 +50,16 @@ static inline void hm_lanes_load_same(hm_digits *out, const mp_limb_t *number,
 void hm_lanes_store(mp_limb_t out[HM_LANES][HM_MAX_LIMBS], const hm_digits *value,
                     const hm_lane_modulus *lanes);
 
+/* Between products a lane may rest in memory, in this many words of two digits each. */
+static inline size_t hm_lane_words(const hm_lane_modulus *lanes) {
+    return (lanes->digits + 1) / 2;
+}
+
+void hm_lanes_park(uint64_t *const words[HM_LANES], const hm_digits *value,
+                   const hm_lane_modulus *lanes);
+void hm_lanes_fetch(hm_digits *out, const uint64_t *const words[HM_LANES],
+                    const hm_lane_modulus *lanes);
+
 /* out = left * right / S mod N. Any of the three may be the same. */
 void hm_lanes_multiply(hm_digits *out, const hm_digits *left, const hm_digits *right,
                        const hm_lane_modulus *lanes);
