@@ -11,7 +11,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
@@ -20,12 +19,11 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
+from bench.processes import HUSHMETER, hushmeter
+
 TARGET_RATIO = 30
 TARGET_BYTES = 10**9
 LOADS_PER_ROUND = 3
-
-_HUSHMETER = [sys.executable, "-m", "hushmeter"]
-_SAMPLE_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -72,36 +70,8 @@ def right_answer(files: list[Path]) -> tuple[int, Decimal]:
     return count, total
 
 
-def time_import(files: list[Path], home: Path) -> tuple[float, int]:
-    """Wall time from start to exit, and the sum of each process's peak resident memory."""
-    peaks: dict[int, int] = {}
-    start = time.perf_counter()
-    command = [*_HUSHMETER, "import", *map(str, files), "--home", str(home), "--lean"]
-    with tempfile.TemporaryFile("w+") as log, subprocess.Popen(command, stderr=log) as process:
-        while process.poll() is None:
-            _note_peaks(process.pid, peaks)
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(_SAMPLE_SECONDS)
-        seconds = time.perf_counter() - start
-        if process.returncode:
-            log.seek(0)
-            sys.exit(f"the import failed:\n{log.read()}")
-    return seconds, sum(peaks.values())
-
-
-def _note_peaks(pid: int, peaks: dict[int, int]) -> None:
-    folder = Path("/proc") / str(pid)
-    with suppress(OSError):  # it has just ended
-        for line in (folder / "status").read_text().splitlines():
-            if line.startswith("VmHWM:"):
-                peaks[pid] = int(line.split()[1]) * 1024
-        for children in folder.glob("task/*/children"):
-            for child in children.read_text().split():
-                _note_peaks(int(child), peaks)
-
-
 def _run(*arguments: object) -> str:
-    done = subprocess.run([*_HUSHMETER, *map(str, arguments)], capture_output=True, text=True)
+    done = subprocess.run([*HUSHMETER, *map(str, arguments)], capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
     return done.stdout
@@ -112,7 +82,7 @@ def run_round(files: list[Path], expected: tuple[int, Decimal]) -> Round:
         home = Path(folder) / "home"
         _run("init", "--home", home)
         loads = [time_duckdb(files) for _ in range(LOADS_PER_ROUND)]
-        seconds, peak = time_import(files, home)
+        done = hushmeter("import", *files, "--home", home, "--lean")
         loads += [time_duckdb(files) for _ in range(LOADS_PER_ROUND)]
         for table, count in (("readings", "count(kwh)"), ("totals", "sum(meters)")):
             sql = f"SELECT {count} AS n, sum(kwh) AS kwh FROM {table}"
@@ -120,7 +90,7 @@ def run_round(files: list[Path], expected: tuple[int, Decimal]) -> Round:
             (row,) = json.loads(answer, parse_float=Decimal)
             if (row["n"], row["kwh"]) != expected:
                 sys.exit(f"wrong answer from {table}: {row}, where DuckDB has {expected}")
-    return Round(min(loads), seconds, peak)
+    return Round(min(loads), done.seconds, sum(done.peaks))
 
 
 def main() -> None:
