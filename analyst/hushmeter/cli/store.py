@@ -80,8 +80,8 @@ def compact(no_moments: bool, home: Path) -> None:
     cloud = _cloud(home)
     outcome = compaction.compact(cloud, moments=not no_moments, wait=True)
     say(f"Wrote {counted(outcome.segments, 'segment')}.")
-    _require_whole(outcome)
     digests.build(cloud, moments=not no_moments)
+    _require_whole(outcome)
 
 
 @store.command()
