@@ -86,7 +86,8 @@ def _by_columns(figures: Figures, most_columns: int) -> None:
         processes.hushmeter("import", file, "--home", home)
         processes.hushmeter("store", "compact", "--home", home, "--no-moments")
         with service.running(home, cores=1) as running:
-            running.ask(questions.mean(readings))
+            running.ask(questions.mean(readings))  # unseals the seeds
+            _matrix(running, readings, 1)  # loads the code; the cloud keeps no result
             rows = [
                 _row(columns, _matrix(running, readings, columns), *printed)
                 for columns, printed in published.COVARIANCE_BY_COLUMNS.items()

@@ -10,7 +10,6 @@ from bench.peers.powers import powmod_seconds
 from bench.processes import Finished
 from bench.readings import SLOTS_PER_DAY, Readings
 from bench.service import Service, Times
-from hushmeter_core.master import MasterKey
 
 METERS = 64
 COHORT_SIZE = 32
@@ -65,16 +64,13 @@ def measure(readings: Readings, keep: Path | None = None) -> Ours:
 
 
 def _with_nothing_cached(ours: Ours, home: Path, readings: Readings) -> None:
-    whole, modulus = (
-        questions.covariance(readings),
-        int(MasterKey.generate(service.PARAMS).public.n),
-    )
+    whole = questions.covariance(readings)
     with service.running(home, cores=1) as running, processes.pinned(1):
         _warm(running, readings)
         ours.means[readings.rows] = running.ask(questions.mean(readings), _QUICK_REPEATS)
-        before = powmod_seconds(modulus)
+        before = powmod_seconds(service.PARAMS)
         ours.covariances[readings.rows] = running.ask(whole)
-        ours.powmod_seconds = (before + powmod_seconds(modulus)) / 2
+        ours.powmod_seconds = (before + powmod_seconds(service.PARAMS)) / 2
         for rows in published.MEAN:
             if rows < readings.rows:
                 part = readings.between(0, rows // METERS)

@@ -7,13 +7,16 @@ from gmpy2 import mpz
 
 from bench.timing import timed
 from hushmeter_core import words
+from hushmeter_core.joye_libert import PARAMETER_SETS
 
 _CALLS = 400
 _REPEATS = 7
 
 
-def powmod_seconds(modulus: int) -> float:
+def powmod_seconds(params: str) -> float:
     """One power with a 128-bit exponent. Multiplying the powers together is not charged."""
+    bits = PARAMETER_SETS[params]
+    modulus = secrets.randbits(bits) | 1 << bits - 1 | 1  # any odd one costs the same
     n = mpz(modulus)
     terms = [
         (mpz(secrets.randbelow(modulus)), mpz(secrets.randbits(words.BITS))) for _ in range(_CALLS)
