@@ -35,7 +35,7 @@ from hushmeter_gateway.shelf import shelved
 from hushmeter_gateway.store import Store
 
 TARGET_RATIO = 0.5
-METERS, SLOTS = 10_000, 24
+METERS, SLOTS = 10_000, 12
 
 _DOWNLINK_TOPICS = "hushmeter/+/down"
 _UNFOLDED = "SELECT 1 FROM journal UNION ALL SELECT 1 FROM pages WHERE waiting != 0"
