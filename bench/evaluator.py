@@ -4,6 +4,7 @@ It also runs `bench.kernel` and `bench.joye_libert`, and fails if a ratio misses
 """
 
 import argparse
+import statistics
 import sys
 import time
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ from hushmeter_core.master import MasterKey
 TARGET_RATIO = 14
 TARGET_LOG_TERMS = 19
 ROUNDS = 2
+POWMOD_SAMPLES = 8
 DISTINCT_BASES = 1 << 12
 
 
@@ -83,15 +85,11 @@ def compare(public: PublicKey, groups: int, length: int) -> Comparison:
     arguments = modulus, bases, exponents.reshape(terms, 2), np.arange(groups + 1) * length
 
     answers = []
-    powmod = one_core = two_cores = 0.0
+    powmods = []
+    one_core = two_cores = 0.0
     has_two_cores = usable_cores() >= 2
     for part in range(ROUNDS):
-        # The baseline is not charged for multiplying its powers together.
-        start = time.process_time()
-        for base, exponent in timed[part::ROUNDS]:
-            gmpy2.powmod(base, exponent, modulus)
-        powmod += (time.process_time() - start) / len(timed)
-
+        powmods += _time_powmods(modulus, timed[part::ROUNDS])
         start = time.process_time()
         answers.append(multi_exp(*arguments, threads=1))
         one_core += (time.process_time() - start) / ROUNDS / terms
@@ -106,7 +104,23 @@ def compare(public: PublicKey, groups: int, length: int) -> Comparison:
     if any(answer != expected for answer in answers):
         sys.exit("the evaluator and gmpy2 disagree")
     wall = two_cores * 1e6 if has_two_cores else None
-    return Comparison(public.params, groups, length, powmod * 1e6, one_core * 1e6, wall)
+    return Comparison(
+        public.params, groups, length, statistics.median(powmods) * 1e6, one_core * 1e6, wall
+    )
+
+
+def _time_powmods(modulus: mpz, terms: Sequence[tuple[mpz, mpz]]) -> list[float]:
+    """Seconds a term, in several samples, so that one stall cannot flatter the evaluator.
+
+    The baseline is not charged for multiplying its powers together.
+    """
+    samples = []
+    for first in range(POWMOD_SAMPLES):
+        own, start = terms[first::POWMOD_SAMPLES], time.process_time()
+        for base, exponent in own:
+            gmpy2.powmod(base, exponent, modulus)
+        samples.append((time.process_time() - start) / len(own))
+    return samples
 
 
 def _product(modulus: mpz, bases: Sequence[mpz], exponents: NDArray[np.uint64]) -> mpz:
