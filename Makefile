@@ -52,11 +52,12 @@ lint: .venv/installed-dev
 		--inline-suppr --library=python core/native cloud/native
 	@$(FIRMWARE) lint CLANG_FORMAT=$(abspath $(BIN))/clang-format
 
-bench: setup
-	$(BIN)/python -m bench.evaluator
+bench: setup .venv/installed-bench
 	$(BIN)/python -m bench.importing
 	$(BIN)/python -m bench.firmware
 	$(BIN)/python -m bench.images
+	$(BIN)/python -m bench.scale
+	$(BIN)/python -m bench
 
 clean:
 	rm -rf build dist .venv .deps

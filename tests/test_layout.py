@@ -13,7 +13,12 @@ PACKAGES = {
     "cloud": "hushmeter_cloud",
     "analyst": "hushmeter",
 }
-DECRYPTION = ("hushmeter_core.master", "hushmeter_core.keygen", "hushmeter_core.labhe")
+DECRYPTION = (
+    "hushmeter_core.master",
+    "hushmeter_core.keygen",
+    "hushmeter_core.labhe",
+    "hushmeter_core._decryption",
+)
 IO_MODULES = {"sqlite3", "socket", "pathlib", "subprocess", "shutil", "httpx", "paho", "logging"}
 
 

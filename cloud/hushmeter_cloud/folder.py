@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -84,7 +85,8 @@ def _refuse_master_secret(folder: Path) -> None:
     for path in folder.rglob("*"):
         # Closing a file drops this process's SQLite locks on it, so the store is not opened here.
         if path.is_file() and not (path.parent == folder and path.name in _STORE_FILES):
-            with path.open("rb") as file:
+            # Compaction may remove a segment meanwhile.
+            with suppress(FileNotFoundError), path.open("rb") as file:
                 if holds_master_secret(file.read(64)):
                     raise PolicyError(
                         f"{path} is the master secret, which reads every ciphertext: "

@@ -66,7 +66,12 @@ def screen(store: Store, gateway: str, batch: Batch) -> tuple[Batch, list[Refusa
             [tally for tally in batch.tallies if tally.cohort not in cohorts],
         )
         _own(store, gateway, "meter", {entry.meter for entry in own.roster})
-        _own(store, gateway, "cohort", {item.cohort for item in (*own.roster, *own.tallies)})
+        _own(
+            store,
+            gateway,
+            "cohort",
+            {e.cohort for e in own.roster} | {t.cohort for t in own.tallies},
+        )
     refusals = []
     for kind, foreign, count in (
         ("cohort", cohorts, sum(item.cohort in cohorts for item in items)),

@@ -118,7 +118,8 @@ class Readings(Sheet):
         if not loaded[self.index[cells]].all():
             raise ValueError("the window was made without these betas")
         position = np.cumsum(loaded) - 1
-        return packed.reshape(-1, self._width)[position[self.index[cells]]]
+        rows: NDArray[np.uint8] = packed.reshape(-1, self._width)[position[self.index[cells]]]
+        return rows
 
 
 class Folded(Sheet):

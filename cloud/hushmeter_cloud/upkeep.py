@@ -47,13 +47,16 @@ class Upkeep:
         return bool(self._queries) or self._stopping.is_set()
 
     def _run(self) -> None:
-        pause = PAUSE
+        pause, reported = PAUSE, set[str]()
         while not self._stopping.wait(pause):
             started = time.monotonic()
             try:
                 built = digests.build(self._cloud, self._should_stop, quiet=SUM_UP_AFTER)
                 if not self._should_stop():
-                    compact(self._cloud, self._should_stop, quiet_seconds=COMPACT_AFTER)
+                    outcome = compact(self._cloud, self._should_stop, quiet_seconds=COMPACT_AFTER)
+                    for damage in set(outcome.damage) - reported:
+                        log.error("left uncompacted: %s", damage)
+                    reported.update(outcome.damage)
             except (HushmeterError, sqlite3.Error, OSError) as error:
                 log.error("upkeep failed, and will be tried again: %s", error)
                 pause = 60 * PAUSE

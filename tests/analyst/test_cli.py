@@ -18,7 +18,7 @@ def commands(group=command, path="hushmeter"):
 
 @pytest.mark.parametrize(("name", "child"), list(commands()))
 def test_each_command_has_an_example_and_is_in_the_manual(name, child):
-    pages = ("commands", "files", "bills", "models", "results")
+    pages = ("commands", "files", "bills", "models", "results", "store", "gateway")
     index, *linked = ((ROOT / "docs" / f"{page}.md").read_text() for page in pages)
     assert name in child.help and name in index
     options = [max(o.opts, key=len) for o in child.params if isinstance(o, click.Option)]
