@@ -47,7 +47,7 @@ class Accumulator:
         self.plain[group] = np.array([low, high], np.uint64)
 
     def add_powers(self, groups: Integers, betas: Betas, exponents: Words) -> None:
-        self.powers.add([self], groups, betas, exponents)
+        self.powers.add([(self, 1)], groups, betas, exponents)
 
     def multiply(self, group: int, ciphertext: mpz) -> None:
         self.products[group] = self.products.get(group, 1) * ciphertext % self._public.n

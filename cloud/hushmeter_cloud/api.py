@@ -1,7 +1,9 @@
 """The cloud's HTTP API. No route returns a stored reading's ciphertext."""
 
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import msgspec
 from starlette.applications import Starlette
@@ -35,6 +37,8 @@ from hushmeter_core.errors import (
 from hushmeter_core.handoff import Batch, Claim, Declared, Holdings, HoldingsRequest
 from hushmeter_core.plan import Catalogue, Plan, SeedPage, SeedRequest
 from hushmeter_core.series import SeriesAddition, SeriesList, SeriesRequest
+
+_QUICK_SECONDS = 0.05
 
 
 def build_app(cloud: Cloud, evaluate: Evaluate) -> Starlette:
@@ -148,7 +152,15 @@ class _Api:
         plan = messages.decode(self._key_id, body, Plan)
         with self._store() as store:
             check_plan(store, self._cloud.policy, plan)
-        return StreamingResponse(self._answer(plan), media_type=messages.MEDIA_TYPE)
+        items, ready = self._answer(plan), []
+        # Streaming costs a change of thread an item, which is most of a sum from roll-ups.
+        quick = all(len(term.factors) < 2 for term in plan.terms)
+        deadline = time.monotonic() + quick * _QUICK_SECONDS
+        while time.monotonic() < deadline:
+            if (item := next(items, None)) is None:
+                return Response(b"".join(ready), media_type=messages.MEDIA_TYPE)
+            ready.append(item)
+        return StreamingResponse(chain(ready, items), media_type=messages.MEDIA_TYPE)
 
     def _answer(self, plan: Plan) -> Iterator[bytes]:
         try:

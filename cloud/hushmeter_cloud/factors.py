@@ -67,3 +67,6 @@ class Factor:
         product = product_channel(self.channel, other.channel)
         sheet = self.overlay.window.readings_like(product, self.readings, other.readings)
         return replace(self, channel=product, sheet=sheet)
+
+
+Share = tuple[list[Factor], Flags]  # cells, and the factors whose product is summed over them

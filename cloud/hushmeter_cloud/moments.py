@@ -10,9 +10,10 @@ from hushmeter_cloud.accumulator import accumulators
 from hushmeter_cloud.digest_format import Moment, common_terms
 from hushmeter_cloud.pieces import Meters, Piece, page_ranges
 from hushmeter_cloud.policy import Policy
+from hushmeter_cloud.products import add_powers
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.survey import survey
-from hushmeter_cloud.terms import add_powers, shares_of
+from hushmeter_cloud.terms import shares_of
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import DegreeError
 from hushmeter_core.runs import SEGMENT

@@ -62,3 +62,15 @@ def multi_exp(
         mpz.from_bytes(results[start : start + width], "little")
         for start in range(0, len(results), width)
     ]
+
+
+def multiply_pairs(
+    modulus: SupportsIndex, left: NDArray[np.uint8], right: NDArray[np.uint8]
+) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """Return each row's left * right / R mod `modulus`, and R as one such row."""
+    number, width = operator.index(modulus), left.shape[1]
+    products = _multiexp.multiply_pairs(
+        number.to_bytes(width, "little"), np.ascontiguousarray(left), np.ascontiguousarray(right)
+    )
+    r = ((1 << 8 * width) % number).to_bytes(width, "little")
+    return np.frombuffer(products, np.uint8).reshape(-1, width), np.frombuffer(r, np.uint8)

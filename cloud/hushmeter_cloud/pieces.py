@@ -16,7 +16,7 @@ from hushmeter_core.plan import PARTNER, SERIES, Plan, Selection, Term
 from hushmeter_core.runs import Integers, Records, ends, groups_at
 from hushmeter_core.series import SERIES_CHANNEL
 
-CELLS_PER_WINDOW = 1 << 17
+CELLS_PER_WINDOW = 1 << 16
 
 
 @dataclass

@@ -15,23 +15,27 @@ from hushmeter_core.runs import Integers
 from hushmeter_core.words import Words
 
 # A longer pass costs less a term. This many bytes of betas may wait, and as many be in a pass.
-WAITING_BYTES = 192 << 20
+WAITING_BYTES = 176 << 20
 
 Betas = NDArray[np.uint8]
 _Chunk = tuple[Integers, Betas, Words]
 
 
-class Owner(Protocol):
+class Total(Protocol):
     def multiply(self, group: int, ciphertext: mpz) -> None: ...
+
+
+Owner = tuple[Total, int]  # it takes a product of powers this many times, or divides by it
 
 
 class Powers:
     """A power that several sums share, as a covariance matrix's do, is raised once for all."""
 
     def __init__(self, public: PublicKey, threads: int | None = None) -> None:
-        self._modulus, self._threads = public.n, threads
+        self.modulus, self._threads = public.n, threads
         self._waiting: dict[tuple[Owner, ...], list[_Chunk]] = defaultdict(list)
         self._sizes: Counter[tuple[Owner, ...]] = Counter()
+        self._passes = 0  # the first ones start early, to put the other cores to work
         self._running: tuple[tuple[Owner, ...], Future[dict[int, mpz]]] | None = None
 
     def add(
@@ -39,7 +43,7 @@ class Powers:
     ) -> None:
         self._waiting[tuple(owners)].append((groups, betas, exponents))
         self._sizes[tuple(owners)] += betas.nbytes
-        if self._sizes.total() >= WAITING_BYTES:
+        if self._sizes.total() >= WAITING_BYTES >> max(0, 2 - self._passes):
             self._start_longest()
 
     def settle(self) -> None:
@@ -52,23 +56,25 @@ class Powers:
         ((owners, _),) = self._sizes.most_common(1)
         del self._sizes[owners]
         groups, betas, exponents = _sorted(self._waiting.pop(owners))
-        self._collect()
         thread = ThreadPoolExecutor(1)
-        self._running = owners, thread.submit(self._raise, groups, betas, exponents)
+        started = thread.submit(self._raise, groups, betas, exponents)
         thread.shutdown(wait=False)
+        self._collect()  # only now, so that no core idles while the last pass ends
+        self._running = owners, started
+        self._passes += 1
 
     def _raise(self, groups: Integers, betas: Betas, exponents: Words) -> dict[int, mpz]:
         starts = np.flatnonzero(np.diff(groups, prepend=-1))
         offsets = np.append(starts, len(groups))
-        products = multi_exp(self._modulus, betas, exponents, offsets, self._threads)
+        products = multi_exp(self.modulus, betas, exponents, offsets, self._threads)
         return dict(zip(groups[starts].tolist(), products, strict=True))
 
     def _collect(self) -> None:
         if self._running:
             (owners, future), self._running = self._running, None
             for group, product in future.result().items():
-                for owner in owners:
-                    owner.multiply(group, product)
+                for total, times in owners:
+                    total.multiply(group, pow(product, times, self.modulus))
 
 
 def _sorted(chunks: list[_Chunk]) -> _Chunk:

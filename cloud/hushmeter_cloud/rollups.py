@@ -8,12 +8,13 @@ import numpy as np
 
 from hushmeter_cloud.accumulator import Accumulator
 from hushmeter_cloud.digest_format import Rollup, TermRollup, View, common_terms, view_name
+from hushmeter_cloud.factors import Share
 from hushmeter_cloud.labels import joined, labels_of
 from hushmeter_cloud.pieces import Meters, Piece, page_ranges
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.survey import Survey, survey
-from hushmeter_cloud.terms import Share, add_plain, shares_of
+from hushmeter_cloud.terms import add_plain, shares_of
 from hushmeter_core import words
 from hushmeter_core.errors import DegreeError
 from hushmeter_core.joye_libert import PublicKey

@@ -1,16 +1,14 @@
 """Adds a piece's cells to a plan's terms."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from hushmeter_cloud.accumulator import Accumulator
-from hushmeter_cloud.factors import Factor
+from hushmeter_cloud.factors import Factor, Share
 from hushmeter_cloud.labels import labels_of
 from hushmeter_cloud.pieces import Piece
 from hushmeter_cloud.policy import Policy
+from hushmeter_cloud.products import add_powers
 from hushmeter_cloud.survey import Survey, Tally, survey, tally
 from hushmeter_cloud.window import Flags, Folded
 from hushmeter_core import words
@@ -18,9 +16,6 @@ from hushmeter_core.channels import channel_name
 from hushmeter_core.errors import DegreeError
 from hushmeter_core.plan import Labels, Plan, Term
 from hushmeter_core.runs import Integers
-from hushmeter_core.words import Words
-
-Share = tuple[list[Factor], Flags]  # cells, and the factors whose product is summed over them
 
 
 @dataclass
@@ -67,52 +62,6 @@ def add_plain(total: Accumulator, share: Share, groups: Integers) -> None:
         total.add(groups[0, columns], folded.sums(cells)[columns])
     elif factors:
         total.add(groups[cells], factors[0].a(cells))
-
-
-def add_powers(
-    terms: Sequence[Term],
-    shares: Sequence[list[Share]],
-    totals: Sequence[Accumulator],
-    groups: Integers,
-) -> None:
-    """The rest of each product: beta^a' encrypts a' b."""
-    products: dict[tuple[int, ...], list[tuple[Share, Accumulator]]] = defaultdict(list)
-    for term, term_shares, total in zip(terms, shares, totals, strict=True):
-        for share in (share for share in term_shares if len(share[0]) == 2):
-            products[tuple(sorted(term.factors))].append((share, total))
-    for users in products.values():
-        left, right = users[0][0][0]
-        for owners, cells in _by_owners([(share[1], total) for share, total in users]):
-            left_a = left.a(cells)
-            if left is right:
-                _queue(owners, left, cells, groups, words.add(left_a, left_a))
-            else:
-                _queue(owners, left, cells, groups, right.a(cells))
-                _queue(owners, right, cells, groups, left_a)
-
-
-def _by_owners(users: list[tuple[Flags, Accumulator]]) -> Iterator[tuple[list[Accumulator], Flags]]:
-    """Terms of one product may differ in their rows. Split the cells by who needs them."""
-    left = np.logical_or.reduce([cells for cells, _ in users])
-    while left.any():
-        first = np.unravel_index(np.argmax(left), left.shape)
-        alike = np.logical_and.reduce([cells == cells[first] for cells, _ in users])
-        yield [total for cells, total in users if cells[first]], alike
-        left = left & ~alike
-
-
-def _queue(
-    owners: list[Accumulator], base: Factor, cells: Flags, groups: Integers, exponents: Words
-) -> None:
-    if base.is_series:
-        # A slot's beta serves every meter, so one power does for all those of a group.
-        rows, columns = np.nonzero(cells)
-        places = groups[cells] * cells.shape[1] + columns
-        _, firsts, ranks = np.unique(places, return_index=True, return_inverse=True)
-        cells = np.zeros_like(cells)
-        cells[rows[firsts], columns[firsts]] = True
-        exponents = words.group_totals(exponents, ranks, len(firsts))[np.argsort(firsts)]
-    owners[0].powers.add(owners, groups[cells], base.beta(cells), exponents)
 
 
 def _declared_product(left: Factor, right: Factor, lean: Flags) -> Factor:

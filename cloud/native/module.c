@@ -111,7 +111,46 @@ static PyObject *multi_exp(PyObject *module, PyObject *tuple) {
     return results;
 }
 
+static PyObject *multiply_all(const Py_buffer *given, const Py_buffer *left,
+                              const Py_buffer *right) {
+    hm_modulus modulus;
+    if (!hm_modulus_init(&modulus, given->buf, (size_t)given->len, HM_PUBLIC_VALUES) ||
+        left->len != right->len || (size_t)left->len % modulus.bytes != 0) {
+        return refuse("both sides need as many whole values, each as wide as the odd modulus");
+    }
+    PyObject *results = PyBytes_FromStringAndSize(NULL, left->len);
+    if (results == NULL) {
+        return NULL;
+    }
+    char *out = PyBytes_AsString(results);
+    PyThreadState *state = PyEval_SaveThread();
+    for (size_t at = 0; at < (size_t)left->len; at += modulus.bytes) {
+        mp_limb_t product[HM_MAX_LIMBS], factor[HM_MAX_LIMBS];
+        memcpy(product, (const char *)left->buf + at, modulus.bytes);
+        memcpy(factor, (const char *)right->buf + at, modulus.bytes);
+        hm_multiply(product, product, factor, &modulus);
+        hm_normalise(product, &modulus);
+        memcpy(out + at, product, modulus.bytes);
+    }
+    PyEval_RestoreThread(state);
+    return results;
+}
+
+static PyObject *multiply_pairs(PyObject *module, PyObject *tuple) {
+    (void)module;
+    Py_buffer modulus, left, right;
+    if (!PyArg_ParseTuple(tuple, "y*y*y*:multiply_pairs", &modulus, &left, &right)) {
+        return NULL;
+    }
+    PyObject *results = multiply_all(&modulus, &left, &right);
+    PyBuffer_Release(&modulus);
+    PyBuffer_Release(&left);
+    PyBuffer_Release(&right);
+    return results;
+}
+
 static PyMethodDef methods[] = {
+    {"multiply_pairs", multiply_pairs, METH_VARARGS, "Each left * right / R mod N."},
     {"multi_exp", multi_exp, METH_VARARGS, "The core of hushmeter_cloud.multiexp.multi_exp."},
     {NULL, NULL, 0, NULL},
 };

@@ -114,12 +114,14 @@ def test_whole_days_read_no_reading_and_a_query_builds_nothing(new_home, monkeyp
         ]
 
 
-def test_a_covariance_matrix_raises_each_power_once(new_home, raised, monkeypatch):
+def test_a_covariance_matrix_takes_one_power_for_each_square_and_product(
+    new_home, raised, monkeypatch
+):
     home, rows = new_home(policy="open"), rows_of(range(4), range(48))
     load(home, rows, channels=CHANNELS)
     whole = ask(home, f"SELECT {MATRIX} FROM readings").rows
     readings = sum(value is not None for row in rows for value in row[3:])
-    assert sum(raised) == readings + 2 * sum(None not in row for row in rows)
+    assert sum(raised) == readings + sum(None not in row for row in rows) + 1
     monkeypatch.setattr(powers, "WAITING_BYTES", 1)
     assert ask(home, f"SELECT {MATRIX} FROM readings").rows == whole
 
