@@ -59,7 +59,9 @@ def _show_ours(figures: Figures, readings: Readings, ours: Ours) -> None:
         f"Queries over {readings.rows:,} rows by 2 channels, seconds",
         ["query", "from SQL to rows", "cloud's CPU", "analyst's CPU"],
         [[name, t.wall, t.cloud, t.analyst] for name, t in asked.items() if t],
-        f"Cloud and analyst share one core, unless two are named. The covariance has {terms:,} "
+        "Cloud and analyst share one core, unless two are named. Of the mean, evaluation and "
+        f"decryption take {ours.mean_evaluation * 1e3:.1f} ms, HTTP included, and the rest is SQL. "
+        f"The covariance has {terms:,} "
         f"terms, at {ours.covariances[readings.rows].wall / terms * 1e6:.1f} microseconds each; "
         f"one `gmpy2.powmod` takes {ours.powmod_seconds * 1e6:.0f}.",
     )
@@ -81,7 +83,7 @@ def _show_ours(figures: Figures, readings: Readings, ours: Ours) -> None:
 
 
 def _our_rows(readings: Readings, ours: Ours) -> list[Peer]:
-    count, mean = readings.values.size, ours.means[readings.rows].wall
+    count, mean = readings.values.size, ours.mean_evaluation
     first, again = ours.covariances[readings.rows], next(iter(ours.cached.values()))
     return [
         Peer("hushmeter", ours.stored_bytes / count, None, mean, first.wall, False),
@@ -123,8 +125,8 @@ def _show_peers(figures: Figures, readings: Readings, ours: Ours, peers: Sequenc
             ]
             for peer in [*own, *peers]
         ],
-        "A ratio under 1 is a loss. Our times run from SQL to rows, through HTTP and the store, "
-        "whose roll-ups answer the mean; a peer's are evaluation and decryption alone, in memory, "
+        "A ratio under 1 is a loss. Ours go through HTTP and the store, whose roll-ups answer the "
+        "mean, and our covariance includes SQL; a peer's are evaluation and decryption in memory, "
         "with no sums kept. A meter has one reading at a time, so it cannot pack thousands. "
         "A scheme of `sf-heu` is listed if it can hold these sums; ElGamal holds only 32 bits.",
     )
@@ -132,7 +134,7 @@ def _show_peers(figures: Figures, readings: Readings, ours: Ours, peers: Sequenc
 
 def _targets(readings: Readings, ours: Ours, peers: Sequence[Peer]) -> list[Target]:
     target = partial(Target, full_size=readings.rows >= 1 << FULL_LOG_ROWS)
-    mean, first = ours.means[readings.rows].wall, ours.covariances[readings.rows].wall
+    mean, first = ours.mean_evaluation, ours.covariances[readings.rows].wall
     heu = [p for p in peers if p.name.startswith(additive.HEU_PREFIX)]
     seal = [p for p in peers if p.name.startswith(lattice.UNPACKED_PREFIX)]
     fastest_heu = min((p.mean_seconds for p in heu), default=None)
@@ -142,7 +144,12 @@ def _targets(readings: Readings, ours: Ours, peers: Sequence[Peer]) -> list[Targ
     peak = sum(ours.peaks[2]) / 1e6 if ours.two_cores else None
     stored = ours.stored_bytes / (readings.values.size * RAW_BYTES)
     against_peers = [
-        ("mean, service warm", _ratio(fastest_heu, mean), 100, "times `sf-heu`'s fastest scheme"),
+        (
+            "mean, evaluation and decryption",
+            _ratio(fastest_heu, mean),
+            100,
+            "times `sf-heu`'s fastest scheme",
+        ),
         ("covariance, one core", powers / first, 14, "times a `gmpy2.powmod` a term"),
         ("covariance, one core", _ratio(best_seal, first), 5, "times SEAL's best unpacked form"),
     ]

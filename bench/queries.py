@@ -26,6 +26,7 @@ class Ours:
     steps: dict[str, Finished] = field(default_factory=dict)
     means: dict[int, Times] = field(default_factory=dict)
     covariances: dict[int, Times] = field(default_factory=dict)
+    mean_evaluation: float = 0
     two_cores: Times | None = None
     cached: dict[str, Times] = field(default_factory=dict)
     peaks: dict[int, tuple[int, int]] = field(default_factory=dict)  # by cores: cloud, analyst
@@ -68,6 +69,7 @@ def _with_nothing_cached(ours: Ours, home: Path, readings: Readings) -> None:
     with service.running(home, cores=1) as running, processes.pinned(1):
         _warm(running, readings)
         ours.means[readings.rows] = running.ask(questions.mean(readings), _QUICK_REPEATS)
+        ours.mean_evaluation = running.evaluate(questions.mean(readings), 3 * _QUICK_REPEATS)
         before = powmod_seconds(service.PARAMS)
         ours.covariances[readings.rows] = running.ask(whole)
         ours.powmod_seconds = (before + powmod_seconds(service.PARAMS)) / 2

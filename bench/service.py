@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,7 +18,12 @@ import hushmeter
 from bench import processes
 from bench.figures import require
 from bench.questions import Question, Rows
+from hushmeter.analyst import Analyst
+from hushmeter.answers import ask
 from hushmeter.connection import Connection
+from hushmeter.embedded.home import Home
+from hushmeter.sql.databases import Databases
+from hushmeter.sql.engine import open_query
 
 PARAMS = "jl2048"
 
@@ -50,6 +55,11 @@ class Service:
             require(question.is_answered_by(rows) and not withheld, f"`{question.sql}`")
             found.append((times.wall, times.cloud, times.analyst))
         return Times(*map(statistics.median, zip(*found, strict=True)))
+
+    def evaluate(self, question: Question, repeats: int) -> float:
+        """The median seconds from a ready plan, through HTTP, to decrypted sums."""
+        self.ask(question)
+        return self.analyst.submit(_evaluate, self.home, question.sql, repeats).result()
 
     def peaks(self) -> tuple[int, int]:
         """The cloud's and the analyst's peak resident bytes so far."""
@@ -105,3 +115,17 @@ def _ask(home: Path, cloud_pid: int, sql: str) -> tuple[Times, Rows, bool]:
     wall, analyst = time.perf_counter() - start, time.process_time() - analyst
     times = Times(wall, processes.cpu_seconds(cloud_pid) - cloud, analyst)
     return times, result.rows, bool(result.withheld)
+
+
+def _evaluate(home: Path, sql: str, repeats: int) -> float:
+    folders, seconds = Home(home), []
+    with folders.cloud_url() as url, Analyst(folders.analyst, url) as analyst:
+        with closing(Databases("UTC")) as databases, open_query(analyst, databases) as query:
+            query.run(sql)
+        (step,) = query.steps
+        for _ in range(repeats):
+            start = time.perf_counter()
+            answer = ask(analyst, step.plan, step.magnitudes, rows=step.rows)
+            seconds.append(time.perf_counter() - start)
+            require(answer.sums == step.answer.sums, f"the sums of `{sql}`")
+    return statistics.median(seconds)

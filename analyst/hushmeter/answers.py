@@ -13,7 +13,6 @@ from hushmeter_core import words
 from hushmeter_core.errors import InconsistentError
 from hushmeter_core.plan import Labels, Part, Plan, Reason, Selection, Sums, Term
 from hushmeter_core.runs import Integers, Records, cut, ends, read_records, read_segments, run_type
-from hushmeter_core.seeds import Seed
 from hushmeter_core.words import Words
 
 # Consecutive rows of one group. `meter` indexes `Answer.meters`.
@@ -104,10 +103,14 @@ class Reader:
         return results
 
     def _read_part(self, part: Part, selection: Selection) -> None:
-        answer, seeds = self.answer, dict[bytes, Seed]()
+        answer = self.answer
+        segments = {
+            meter: read_segments(packed, self._plan.groups)
+            for meter, packed in (selection.by_meter or {"": selection.segments}).items()
+        }
         for term, label_sets in zip(self._plan.terms, part.labels, strict=True):
             for labels in label_sets:
-                self._read_labels(part, selection, term, labels, seeds)
+                self._read_labels(part, segments, term, labels)
         answer.meters += [(part.cohort, meter) for meter in part.meters]
         if partner := selection.partner:
             answer.partners += [(partner.cohort, partner.meters[meter]) for meter in part.meters]
@@ -116,13 +119,12 @@ class Reader:
             answer.withheld[withheld.channel, withheld.reason][part.cohort] += withheld.readings
 
     def _read_labels(
-        self, part: Part, selection: Selection, term: Term, labels: Labels, seeds: dict[bytes, Seed]
+        self, part: Part, by_meter: Mapping[str, Records], term: Term, labels: Labels
     ) -> None:
         runs = read_records(labels.runs, run_type(len(labels.channels)))
         masked = bool(term.factors) and not self._plan.dry
-        if masked and (unknown := seed_ids(runs) - seeds.keys()):
-            seeds |= self._analyst.keyring.seeds(unknown, self._analyst.cloud)
-        for some, segments in self._with_segments(part, selection, runs):
+        seeds = self._analyst.keyring.seeds(seed_ids(runs), self._analyst.cloud) if masked else {}
+        for some, segments in _with_segments(part, by_meter, runs):
             count_by_group(self.answer.readings[term], some, segments)
             if masked:
                 group_mask_sums(
@@ -133,16 +135,6 @@ class Reader:
                 count_by_group(self.answer.rows[term], some, segments)
             if term == self._rows:
                 self._note_rows(some, segments)
-
-    def _with_segments(
-        self, part: Part, selection: Selection, runs: Records
-    ) -> Iterator[tuple[Records, Records]]:
-        if selection.by_meter is None:
-            yield runs, read_segments(selection.segments, self._plan.groups)
-            return
-        for some in np.split(runs, np.flatnonzero(np.diff(runs["meter"])) + 1):
-            packed = selection.by_meter[part.meters[some["meter"][0]]]
-            yield some, read_segments(packed, self._plan.groups)
 
     def _note_rows(self, runs: Records, segments: Records) -> None:
         if not self._all_rows:
@@ -156,6 +148,17 @@ class Reader:
             rows = rows[~self._has_row[rows["group"]]]
             rows["count"], self._has_row[rows["group"]] = 1, True
         self.answer.row_runs.append(rows)
+
+
+def _with_segments(
+    part: Part, by_meter: Mapping[str, Records], runs: Records
+) -> Iterator[tuple[Records, Records]]:
+    """No meter has the empty name, which stands for all of them."""
+    if "" in by_meter:
+        yield runs, by_meter[""]
+    else:
+        for some in np.split(runs, np.flatnonzero(np.diff(runs["meter"])) + 1):
+            yield some, by_meter[part.meters[some["meter"][0]]]
 
 
 def _reaching_further(runs: Records) -> Records:

@@ -55,7 +55,9 @@ class CloudClient:
 
     def answer(self, plan: Plan) -> Iterator[Part | Results]:
         with self._request("/v1/queries", plan) as response:
-            yield from messages.decode_items(self._key_id, response.iter_bytes())
+            chunks = response.iter_bytes()
+            yield from messages.decode_items(self._key_id, chunks)
+            next(chunks, None)  # read to its end, a response leaves the connection fit for reuse
 
     def series(self) -> list[SeriesSummary]:
         return self._call(SeriesList, "/v1/series").entries

@@ -13,6 +13,7 @@ from hushmeter_core.seeds import SEED_BYTES, SealedSeed, Seed
 from hushmeter_core.store_format import StoreFormat
 
 CACHE_FILE = "seeds.db"
+_SEEDS_IN_MEMORY = 1 << 18
 
 _FORMAT = StoreFormat(
     "seed cache", 1, "CREATE TABLE seeds (id BLOB PRIMARY KEY, secret BLOB NOT NULL) WITHOUT ROWID;"
@@ -23,13 +24,16 @@ class Keyring:
     def __init__(self, folder: Path, deployment: Deployment, master: MasterKey) -> None:
         self._db = open_private_store(folder / CACHE_FILE, _FORMAT, deployment)
         self._master = master
+        self._recent: dict[bytes, Seed] = {}
 
     def close(self) -> None:
+        self._recent.clear()
         self._db.close()
 
     def seeds(self, ids: Iterable[bytes], cloud: CloudClient) -> dict[bytes, Seed]:
         wanted = set(ids)
-        found = {seed.id: seed for seed in map(self._cached, wanted) if seed}
+        found = {each: self._recent[each] for each in wanted & self._recent.keys()}
+        found |= {seed.id: seed for seed in map(self._cached, wanted - found.keys()) if seed}
         for entries in cloud.sealed_seeds(sorted(wanted - found.keys())):
             unsealed = {seed.id: seed for seed in self._unseal_all(entries)}
             with self._db:
@@ -43,6 +47,9 @@ class Keyring:
                 f"the cloud used seed {min(missing).hex()} and does not have it: "
                 "run `hushmeter gateway resend`"
             )
+        if len(self._recent) > _SEEDS_IN_MEMORY:
+            self._recent.clear()
+        self._recent |= found
         return found
 
     def _cached(self, seed_id: bytes) -> Seed | None:

@@ -17,7 +17,7 @@ from hushmeter_cloud.survey import Tally
 from hushmeter_cloud.terms import Found, add_piece, add_plain
 from hushmeter_cloud.window import Window
 from hushmeter_core.pages import PAGE_LIMIT
-from hushmeter_core.plan import Part, Plan, Results, Selection, Withheld
+from hushmeter_core.plan import Labels, Part, Plan, Results, Selection, Withheld
 from hushmeter_core.runs import groups_at, read_segments
 
 Evaluate = Callable[[Store, Policy, Plan], Iterator[Part | Results]]
@@ -81,7 +81,11 @@ class _PartInWork:
         return len(self.found) == self.expected
 
     def part(self) -> Part:
-        labels = [joined(x for found in self.found for x in found.labels[n]) for n in self._terms]
+        lists = [[x for found in self.found for x in found.labels[n]] for n in self._terms]
+        labels: list[list[Labels]] = []
+        for number, parts in enumerate(lists):
+            first = lists.index(parts)  # terms often cover the same rows
+            labels.append(labels[first] if first < number else joined(parts))
         counts = sum((found.withheld for found in self.found), Tally())
         withheld = [Withheld(*key, count) for key, count in sorted(counts.items())]
         return Part(self._meters.cohort, self._meters.names, labels, withheld)

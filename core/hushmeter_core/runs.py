@@ -1,6 +1,7 @@
 """Run-length codes: the segments of a plan, and the runs of labels in an answer."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ Integers = NDArray[np.int64]
 SEGMENT = np.dtype([("first", "<u4"), ("count", "<u4"), ("group", "<u4")])
 
 
+@cache
 def run_type(factors: int) -> np.dtype[np.void]:
     """Consecutive slots of one meter, with the seed and the revision of each factor."""
     return np.dtype(
