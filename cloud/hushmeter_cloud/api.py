@@ -152,7 +152,7 @@ class _Api:
         plan = messages.decode(self._key_id, body, Plan)
         with self._store() as store:
             check_plan(store, self._cloud.policy, plan)
-        items, ready = self._answer(plan), []
+        items, ready = self._answer(plan), list[bytes]()
         # Streaming costs a change of thread an item, which is most of a sum from roll-ups.
         quick = all(len(term.factors) < 2 for term in plan.terms)
         deadline = time.monotonic() + quick * _QUICK_SECONDS
