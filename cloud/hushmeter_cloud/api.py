@@ -94,7 +94,8 @@ class _Api:
         meters = messages.decode(self._key_id, body, HoldingsRequest).meters
         with self._store() as store:
             require_own(store, request.state.caller.gateway, "meter", meters)
-            return self._reply(Holdings(store.holdings(meters)))
+            first_page, erased = store.settings().days_from, sorted(store.erased() & set(meters))
+            return self._reply(Holdings(store.holdings(meters), first_page, erased))
 
     def catalogue(self, request: Request, _body: bytes) -> Response:
         policy, with_meters = self._cloud.policy, "meters" in request.query_params

@@ -54,6 +54,13 @@ class Book:
         found: Flags = np.logical_or.reduce([np.zeros(len(self.served), np.bool_), *flags])
         return found
 
+    def term_has_powers(self, number: int, slots: slice) -> bool:
+        return any(self._terms[number].has_powers[slots])
+
+    def lacks_a_product(self) -> bool:
+        flags = (np.frombuffer(term.lacking, np.bool_) for term in self._terms if term.lacking)
+        return any(lacking[self.served].any() for lacking in flags)
+
     def parts_needed(self) -> set[int]:
         """The sums by slot, unless all slots are sure to go into one group."""
         has_powers = any(term.has_powers for term in self._terms)
@@ -120,9 +127,8 @@ def open_books(
         place = (cohort, first_page, end_page, rules)
         try:
             rollup = unpack(store, place, record, Rollup)
-            places = [at for n in numbers if (at := rollup.views[view].terms[n]) is not None]
-            if len(places) == len(numbers):
-                book = Book(slots, rollup, view, places, met)
+            book = Book(slots, rollup, view, [rollup.views[view].terms[n] for n in numbers], met)
+            if not book.lacks_a_product():  # else the readings are left to tell the query so
                 book.by_slot = {n: _part(store, number, n, place) for n in book.parts_needed()}
                 books.append(book)
         except DamagedError:

@@ -55,16 +55,19 @@ def enforce(
     should_stop: Callable[[], bool],
     *,
     moments: bool,
-) -> None:
+) -> bool:
+    """False if betas are due, and stay because their moments could not all be built."""
     if due.days_from > store.settings().days_from:
         retention.drop_days(store, due.days_from)
-    if moments and due.betas_from > store.settings().betas_from:
-        if retention.has_betas_before(store, due.betas_from):
-            from hushmeter_cloud import digests
+    if not moments or due.betas_from <= store.settings().betas_from:
+        return True
+    if retention.has_betas_before(store, due.betas_from):
+        from hushmeter_cloud import digests
 
-            digests.build(cloud, should_stop, moments=True)
-        if not should_stop():
-            retention.drop_betas(store, due.betas_from)
+        if not digests.build(cloud, should_stop, moments=True).whole:
+            return False
+    retention.drop_betas(store, due.betas_from)
+    return True
 
 
 class Compaction:
@@ -106,7 +109,9 @@ class Compaction:
                JOIN pages USING (cohort, page) LEFT JOIN sections USING (cohort, channel, page)
                WHERE page < ? AND changed <= ? OR page < ? ORDER BY cohort, channel, page""",
             (now // retention.page_seconds(store), now - quiet_seconds, settings.betas_from),
-        ):
+        ).fetchall():
+            if self._skips_damage:  # give up nothing that is not in an erasure's way
+                break
             if segment is None:
                 places[page // SPAN_PAGES].append(Place(cohort, channel, page))
             else:
@@ -125,7 +130,7 @@ class Compaction:
             if self._should_stop():
                 break
             self._add([place])
-        if self._draft.size and not self._should_stop():
+        if self._draft.size and not (self._skips_damage or self._should_stop()):
             self._absorb_small_segments(span)
         self._publish()
 

@@ -29,13 +29,14 @@ class TermRollup(msgspec.Struct, array_like=True, gc=False):
     by_slot: int  # the number of the part that has each slot's sum, which is read only if needed
     labels: list[Labels]
     has_powers: bytes  # a byte a slot
+    lacking: bytes  # likewise: lean readings lack this product there
     uneven: bytes  # an i64 a slot
 
 
 class View(msgspec.Struct, array_like=True, gc=False):
     """What the policy admits for one source and degree."""
 
-    terms: list[int | None]  # for each of `common_terms`, its place in `Rollup.terms`
+    terms: list[int]  # for each of `common_terms`, its place in `Rollup.terms`
     withheld: list[tuple[int, Reason, bytes]]
 
 
@@ -51,9 +52,14 @@ class Moment(msgspec.Struct, array_like=True):
     products: list[tuple[Term, bytes]]
 
 
+def moment_rules(policy: Policy) -> str:
+    """All that a moment depends on besides its pages. Once betas go, it cannot be made again."""
+    return f"1 {policy.name} {policy.min_cohort}"
+
+
 def rules(store: Store, policy: Policy) -> str:
-    """All that a digest depends on besides its pages."""
-    return f"1 {policy.name} {policy.min_cohort} {[channel.id for channel in store.channels()]}"
+    """Likewise for a roll-up, which has the terms of every channel."""
+    return f"{moment_rules(policy)} {[channel.id for channel in store.channels()]}"
 
 
 def view_name(policy: Policy, source: Source, degree: int) -> str:

@@ -4,9 +4,9 @@ _FORGET = """
     DELETE FROM rollups WHERE cohort = {row}.cohort
         AND first_page <= {row}.page AND end_page > {row}.page;
     DELETE FROM moments WHERE cohort = {row}.cohort
-        AND first_slot BETWEEN {row}.page * 48 - 1500 AND {row}.page * 48 + 47
+        AND first_slot BETWEEN {row}.page * 48 - 2880 AND {row}.page * 48 + 47
         AND end_slot > {row}.page * 48;
-"""  # No day has over 1,500 slots.
+"""  # No day has more slots than two have minutes.
 
 DIGEST_SCHEMA = f"""
     CREATE TABLE rollups (
@@ -20,7 +20,7 @@ DIGEST_SCHEMA = f"""
         BEGIN DELETE FROM rollup_parts WHERE rollup = old.id; END;
     CREATE TABLE moments (
         cohort TEXT NOT NULL, first_slot INTEGER NOT NULL, end_slot INTEGER NOT NULL,
-        rules TEXT NOT NULL, record BLOB NOT NULL, PRIMARY KEY (cohort, first_slot));
+        rules TEXT NOT NULL, record BLOB NOT NULL, PRIMARY KEY (cohort, first_slot, rules));
     CREATE TRIGGER page_added AFTER INSERT ON pages BEGIN {_FORGET.format(row="new")} END;
     CREATE TRIGGER page_changed AFTER UPDATE OF version ON pages
         BEGIN {_FORGET.format(row="new")} END;

@@ -8,7 +8,7 @@ import numpy as np
 
 from hushmeter_cloud.accumulator import Accumulator
 from hushmeter_cloud.books import Book, open_books
-from hushmeter_cloud.digest_format import Moment, rules, unpack
+from hushmeter_cloud.digest_format import Moment, moment_rules, rules, unpack
 from hushmeter_cloud.pieces import Meters, channels_needed
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.store import Store
@@ -36,7 +36,7 @@ def use_digests(
         return segments, []
     if not plan.dry:
         if plan.degree == 2:
-            _use_moments(store, plan, meters.cohort, current, books, totals)
+            _use_moments(store, plan, meters.cohort, moment_rules(policy), books, totals)
         for book in books:
             book.add_to(totals)
     needed = channels_needed(plan.terms, [channel.id for channel in store.channels()])
@@ -79,7 +79,8 @@ def _use_moments(
         except DamagedError:
             log.warning("a moment of cohort %s fails its checksum, and is passed over", cohort)
             continue
-        if all(term in products for term in plan.terms if len(term.factors) == 2):
+        missing = [number for number, term in enumerate(plan.terms) if term not in products]
+        if not any(books[n].term_has_powers(m, at) for n, at in cuts.items() for m in missing):
             for term, total in zip(plan.terms, totals, strict=True):
                 if product := products.get(term):
                     total.multiply(group, public.unpack(product))

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from hushmeter_cloud.digest_format import BOOK_PAGES, Moment, pack, rules
+from hushmeter_cloud.digest_format import BOOK_PAGES, Moment, moment_rules, pack, rules
 from hushmeter_cloud.folder import Cloud
 from hushmeter_cloud.moments import Day, days_meeting, moments_of
 from hushmeter_cloud.pieces import Meters
 from hushmeter_cloud.records import BetasDroppedError
 from hushmeter_cloud.rollups import roll_up
 from hushmeter_cloud.store import Store
+from hushmeter_cloud.terms import LackingProductError
 from hushmeter_core.errors import FormatError
 from hushmeter_core.pages import PAGE_SLOTS
 
@@ -25,6 +26,7 @@ _CELLS_PER_COMMIT = 1 << 15  # of moments: some seconds, for which a query may h
 class Built:
     rollups: int = 0
     moments: int = 0
+    whole: bool = True  # it was not stopped, and met no damage
 
 
 def build(
@@ -39,6 +41,7 @@ def build(
         builder = _Builder(cloud, store, quiet)
         for _ in builder.steps(moments=moments):
             if should_stop():
+                builder.built.whole = False
                 break
         return builder.built
 
@@ -58,6 +61,7 @@ class _Builder:
                 try:
                     yield from work(cohort)
                 except FormatError as error:  # a query of that cohort reports it too
+                    self.built.whole = False
                     log.error("cannot sum up cohort %s ahead of time: %s", cohort, error)
 
     def _roll_up(self, cohort: str) -> Iterator[None]:
@@ -119,7 +123,7 @@ class _Builder:
             with self._store.transaction(write=True):
                 for day, version, moment in zip(some, versions, moments, strict=True):
                     if version == self._version(cohort, _pages_of(day)):
-                        place = (cohort, *day, self._rules)
+                        place = (cohort, *day, moment_rules(self._policy))
                         self._store.db.execute(
                             "INSERT OR REPLACE INTO moments VALUES (?, ?, ?, ?, ?)",
                             (*place, pack(self._store, place, moment)),
@@ -130,7 +134,7 @@ class _Builder:
     def _moments(self, meters: Meters, days: list[Day]) -> list[Moment]:
         try:
             return moments_of(self._store, self._policy, meters, days)
-        except BetasDroppedError:
+        except (BetasDroppedError, LackingProductError):
             if len(days) == 1:
                 return [Moment([])]
         return [moment for day in days for moment in self._moments(meters, [day])]
@@ -150,7 +154,7 @@ class _Builder:
                     days_meeting(self._store.deployment, first * PAGE_SLOTS, end * PAGE_SLOTS)
                 )
         query = "SELECT first_slot, end_slot FROM moments WHERE cohort = ? AND rules = ?"
-        missing = sorted(days.difference(db.execute(query, place)))
+        missing = sorted(days.difference(db.execute(query, (cohort, moment_rules(self._policy)))))
         return [day for day in missing if uncovered.isdisjoint(_pages_of(day))]
 
     def _version(self, cohort: str, pages: range) -> list[tuple[int, int]]:

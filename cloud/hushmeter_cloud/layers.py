@@ -1,8 +1,9 @@
 """Lays fresh rows over compacted sections. Where both have a label, the fresh row stands."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hushmeter_cloud.manifests import fold_digest
 from hushmeter_cloud.records import BetasDroppedError, Row, block_from_row, is_full
@@ -18,12 +19,15 @@ REPAIR = "run `hushmeter gateway resend` to replace it, or restore the cloud fro
 
 _BAD_ROW = "fails its checksum"
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Layers:
     deployment: Deployment
     betas_from: int
     skips_damage: bool = False  # only for an erasure that was told to discard it
+    skipped: list[int] = field(default_factory=list)  # the page of each record passed over
 
     def blocks(
         self,
@@ -99,13 +103,17 @@ class Layers:
 
     def _require_betas(self, page: int) -> None:
         if page < self.betas_from:
+            day = self.deployment.time_of(page * PAGE_SLOTS).date()
             kept = self.deployment.time_of(self.betas_from * PAGE_SLOTS)
             raise BetasDroppedError(
-                f"this multiplies readings from before {kept}, whose betas the cloud's retention "
-                "has dropped: ask for sums, or for later days"
+                f"this multiplies readings of {day} that no moment covers, and the cloud's "
+                f"retention has dropped the betas from before {kept}: ask for sums, or for whole "
+                "days, or leave that day out"
             )
 
     def _report(self, what: str, page: int, how: str) -> None:
+        when = self.deployment.time_of(page * PAGE_SLOTS)
         if not self.skips_damage:
-            when = self.deployment.time_of(page * PAGE_SLOTS)
             raise FormatError(f"the cloud's {what} from {when} {how}: {REPAIR}") from None
+        log.warning("gave up the %s from %s, which %s", what, when, how)
+        self.skipped.append(page)

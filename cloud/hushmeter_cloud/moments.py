@@ -13,9 +13,8 @@ from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.products import add_powers
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.survey import survey
-from hushmeter_cloud.terms import shares_of
+from hushmeter_cloud.terms import LackingProductError, shares_of
 from hushmeter_core.deployment import Deployment
-from hushmeter_core.errors import DegreeError
 from hushmeter_core.runs import SEGMENT
 
 Day = tuple[int, int]  # its first slot, and the next day's
@@ -33,7 +32,7 @@ def days_meeting(deployment: Deployment, first: int, end: int) -> list[Day]:
 
 
 def moments_of(store: Store, policy: Policy, meters: Meters, days: Sequence[Day]) -> list[Moment]:
-    """`days` ascend. A product that lean readings lack is left out."""
+    """`days` ascend. A product that lean readings lack is left out of one day; several raise."""
     public, channels = store.deployment.public, [channel.id for channel in store.channels()]
     terms = [term for term in common_terms("readings", 2, channels) if len(term.factors) == 2]
     totals = dict(zip(terms, accumulators(public, len(days), [2] * len(terms)), strict=True))
@@ -46,7 +45,9 @@ def moments_of(store: Store, policy: Policy, meters: Meters, days: Sequence[Day]
         for number, term in enumerate(terms):
             try:
                 shares[term] = shares_of(term, found, number)
-            except DegreeError:
+            except LackingProductError:
+                if len(days) > 1:
+                    raise
                 del totals[term]
         add_powers(list(shares), list(shares.values()), [totals[t] for t in shares], groups)
     products = {term: total.partial().products for term, total in totals.items()}

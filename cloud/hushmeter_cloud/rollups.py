@@ -14,9 +14,8 @@ from hushmeter_cloud.pieces import Meters, Piece, page_ranges
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.survey import Survey, survey
-from hushmeter_cloud.terms import add_plain, shares_of
+from hushmeter_cloud.terms import LackingProductError, add_plain, shares_of
 from hushmeter_core import words
-from hushmeter_core.errors import DegreeError
 from hushmeter_core.joye_libert import PublicKey
 from hushmeter_core.pages import PAGE_SLOTS
 from hushmeter_core.plan import Labels, Reason, Source, Term
@@ -74,24 +73,24 @@ class _TermInWork:
         self.sums = np.zeros((slots, 2), np.uint64)
         self.labels: list[Labels] = []
         self.has_powers = np.zeros(slots, np.bool_)
+        self.lacking = np.zeros(slots, np.bool_)
         self.uneven = np.zeros(slots, np.int64)
 
     def packed(self, parts: dict[bytes, int]) -> bytes:
-        sums, has_powers, uneven = (
+        sums, *flags = (
             array.tobytes() if array.any() else b""
-            for array in (self.sums, self.has_powers, self.uneven)
+            for array in (self.sums, self.has_powers, self.lacking, self.uneven)
         )
         total = words.total(self.sums).to_bytes(words.BYTES, "little")
         by_slot = parts.setdefault(sums, len(parts)) if sums else -1
-        rollup = TermRollup(total, by_slot, joined(self.labels), has_powers, uneven)
+        rollup = TermRollup(total, by_slot, joined(self.labels), *flags)
         return msgspec.msgpack.encode(rollup)
 
 
 class _ViewInWork:
     def __init__(self, source: Source, degree: int, channels: Sequence[int], slots: int) -> None:
         self._source, self._degree = source, degree
-        self._common = common_terms(source, degree, channels)
-        self.terms = {term: _TermInWork(slots) for term in self._common}
+        self.terms = {term: _TermInWork(slots) for term in common_terms(source, degree, channels)}
         self._withheld: dict[tuple[int, Reason], Integers] = defaultdict(
             lambda: np.zeros(slots, np.int64)
         )
@@ -108,12 +107,13 @@ class _ViewInWork:
     def _add_term(
         self, term: Term, found: Survey, number: int, columns: Integers, summed: _Summed
     ) -> None:
+        work = self.terms[term]
         try:
             shares = shares_of(term, found, number)
-        except DegreeError:  # lean readings lack this product, which a query must be told
-            del self.terms[term]
-            return
-        work = self.terms[term]
+        except LackingProductError as error:
+            work.lacking[columns] = error.slots
+            found.cells[number] = found.cells[number] & ~error.slots
+            shares = shares_of(term, found, number)
         work.uneven[columns] = found.uneven[number]
         for share in shares:
             sums, labels = summed.of(share)
@@ -123,6 +123,6 @@ class _ViewInWork:
                 work.has_powers[columns] = share[1].any(axis=0)
 
     def finish(self, terms: dict[bytes, int], parts: dict[bytes, int]) -> View:
-        places = {t: terms.setdefault(w.packed(parts), len(terms)) for t, w in self.terms.items()}
+        places = [terms.setdefault(work.packed(parts), len(terms)) for work in self.terms.values()]
         withheld = [(*key, counts.tobytes()) for key, counts in self._withheld.items()]
-        return View([places.get(term) for term in self._common], withheld)
+        return View(places, withheld)

@@ -25,6 +25,7 @@ class _Content:
     version: int | None
     items: list[Block | Fold]
     manifest: bytes
+    lost_records: bool
 
 
 class SegmentDraft:
@@ -32,7 +33,7 @@ class SegmentDraft:
 
     def __init__(self, store: Store, *, skips_damage: bool) -> None:
         self._store = store
-        self._layers = replace(store.layers(), skips_damage=skips_damage)
+        self._layers = replace(store.layers(), skips_damage=skips_damage, skipped=[])
         self._contents: list[_Content] = []
         self._replaced: list[int] = []
         self._seeds: tuple[str, dict[bytes, int], set[str]] | None = None
@@ -74,12 +75,16 @@ class SegmentDraft:
                 self._enter(name, location, contents, files)
             for content in self._contents:
                 self._delete_fresh_rows(content)
+            db.executemany(
+                "UPDATE pages SET version = version + 1 WHERE cohort = ? AND page = ?",
+                [(c.place.cohort, c.place.page) for c in self._contents if c.lost_records],
+            )
         return bool(contents)
 
     def _read(self, place: Place) -> _Content:
         store, (cohort, channel, page) = self._store, place
         pages, with_beta = range(page, page + 1), page >= self._layers.betas_from
-        sections = store.sections(cohort, channel, pages)
+        sections, skipped = store.sections(cohort, channel, pages), len(self._layers.skipped)
         rows = list(store.block_rows(cohort, channel, pages, with_beta=with_beta))
         number_of, meters = self._seeds_of(cohort, {row[4] for row in rows})
         meters = meters | {row[0] for row in rows}  # so that a damaged name is not passed over
@@ -90,7 +95,8 @@ class SegmentDraft:
         if not with_beta:
             folds = [msgspec.structs.replace(fold, beta=b"") for fold in folds]
         manifest = Manifest.of(blocks, folds, number_of).to_record(store.key_id, place)
-        return _Content(place, self._version(place), [*blocks, *folds], manifest)
+        lost = len(self._layers.skipped) > skipped
+        return _Content(place, self._version(place), [*blocks, *folds], manifest, lost)
 
     def _seeds_of(self, cohort: str, needed: set[bytes]) -> tuple[dict[bytes, int], set[str]]:
         if not (self._seeds and self._seeds[0] == cohort and needed <= self._seeds[1].keys()):

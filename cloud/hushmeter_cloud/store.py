@@ -117,6 +117,9 @@ class Store:
                 entries.append(SeedEntry(seed, meter, sealed))
         return entries
 
+    def erased(self) -> set[str]:
+        return {meter for (meter,) in self.db.execute("SELECT meter FROM erased")}
+
     def holdings(self, meters: Sequence[str]) -> list[Holding]:
         """One for each meter, channel, page, seed and revision. No segment is read."""
         if not self.db.in_transaction:

@@ -23,8 +23,12 @@ def retain(cloud: Cloud, keep_betas: int | None, keep_days: int | None, due: Cut
         with store.transaction(write=True):
             settings = replace(store.settings(), keep_betas=keep_betas, keep_days=keep_days)
             write_settings(store.db, store.key_id, settings)
-        enforce(cloud, store, due, _never, moments=True)
-        return Compaction(store, _never).run()
+        dropped = enforce(cloud, store, due, _never, moments=True)
+        outcome = Compaction(store, _never).run()
+        if not dropped:
+            cause = outcome.damage[0] if outcome.damage else "a record is damaged"
+            outcome.damage[:1] = [f"no beta was dropped, since {cause}"]
+        return outcome
 
 
 def cohort_of(store: Store, meter: str) -> str:

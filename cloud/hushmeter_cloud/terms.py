@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from hushmeter_cloud.accumulator import Accumulator
 from hushmeter_cloud.factors import Factor, Share
 from hushmeter_cloud.labels import labels_of
@@ -16,6 +18,10 @@ from hushmeter_core.channels import channel_name
 from hushmeter_core.errors import DegreeError
 from hushmeter_core.plan import Labels, Plan, Term
 from hushmeter_core.runs import Integers
+
+
+class LackingProductError(DegreeError):
+    slots: Flags
 
 
 @dataclass
@@ -78,9 +84,11 @@ def _declared_product(left: Factor, right: Factor, lean: Flags) -> Factor:
     product = left.declared_product(right)
     if (lean & ~product.present).any():
         name = channel_name(product.channel, window.store.channels())
-        raise DegreeError(
+        error = LackingProductError(
             f"cohort {window.cohort} has lean readings that were sent without the product {name}: "
             "ask for sums and squares of single channels, or over totals; or collect in the full "
             f"profile, or import with --product '{name}'"
         )
+        error.slots = np.logical_or.reduce(lean & ~product.present)
+        raise error
     return product

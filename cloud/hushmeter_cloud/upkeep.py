@@ -62,5 +62,5 @@ class Upkeep:
                 pause = 60 * PAUSE
             else:
                 # Looking through a large store for nothing takes at most a twentieth of the time.
-                idle = built == digests.Built()
+                idle = not (built.rollups or built.moments)
                 pause = min(max(PAUSE, 20 * idle * (time.monotonic() - started)), 60 * PAUSE)

@@ -66,6 +66,8 @@ class HoldingsRequest(msgspec.Struct):
 
 class Holdings(msgspec.Struct):
     holdings: list[Holding]
+    first_page: int = 0  # retention has dropped those before it
+    erased: list[Name] = []
 
 
 class Claim(msgspec.Struct):

@@ -115,11 +115,15 @@ class Desk:
             for meter in meters
             for acknowledged, *row in self._store.db.execute(query, (meter,))
         ]
-        in_cloud = self._uplink.holdings(meters)
+        cloud = self._uplink.holdings(meters)
+        in_cloud, erased = cloud.holdings, set(cloud.erased)
+        due = [
+            (h, slots) for h, slots in own if h.page >= cloud.first_page and h.meter not in erased
+        ]
         arrived: dict[tuple[bytes, int, int, int], int] = defaultdict(int)
         for h in in_cloud:
             arrived[h.seed, h.channel, h.revision, h.page] |= h.present
-        if any(slots & ~arrived[h.seed, h.channel, h.revision, h.page] for h, slots in own):
+        if any(slots & ~arrived[h.seed, h.channel, h.revision, h.page] for h, slots in due):
             log.warning("the cloud lacks readings that it once took: resending what is still kept")
             resend(self._store)
         return list({*in_cloud, *(holding for holding, _ in own)})

@@ -7,7 +7,6 @@ import httpx
 import msgspec
 
 from hushmeter_core import messages
-from hushmeter_core.blocks import Holding
 from hushmeter_core.channels import Channel
 from hushmeter_core.handoff import Batch, BatchReceipt, Claim, Declared, Holdings, HoldingsRequest
 
@@ -34,12 +33,15 @@ class Uplink:
         """Return all of the deployment's channels."""
         return messages.decode(self._key_id, self._post("/v1/claims", claim), Declared).channels
 
-    def holdings(self, meters: Sequence[str]) -> list[Holding]:
-        found = []
+    def holdings(self, meters: Sequence[str]) -> Holdings:
+        found = Holdings([])
         for start in range(0, len(meters), _METERS_PER_REQUEST):
             request = HoldingsRequest(list(meters[start : start + _METERS_PER_REQUEST]))
             body = self._post("/v1/holdings", request)
-            found += messages.decode(self._key_id, body, Holdings).holdings
+            part = messages.decode(self._key_id, body, Holdings)
+            found.holdings += part.holdings
+            found.erased += part.erased
+            found.first_page = part.first_page
         return found
 
     def _post(self, path: str, message: msgspec.Struct) -> bytes:

@@ -73,7 +73,12 @@ def test_an_erased_meter_is_in_no_file_and_is_refused(cloud, sent):
 
 def test_an_age_counts_from_the_newest_data_and_betas_wait_for_their_moments(cloud, monkeypatch):
     had_betas = []
-    monkeypatch.setattr(digests, "build", lambda c, *_, **__: had_betas.append(bool(content(c))))
+
+    def build(opened, *_, **__):
+        had_betas.append(bool(content(opened)))
+        return digests.Built()
+
+    monkeypatch.setattr(digests, "build", build)
     store_admin.retain(cloud, 1 * DAY, 3 * DAY, Cutoffs(0, 0))
     send(cloud, batch(cloud, range(2), range(5), full=True, slots=1))
     compact(cloud, moments=False)
