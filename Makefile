@@ -52,12 +52,10 @@ lint: .venv/installed-dev
 		--inline-suppr --library=python core/native cloud/native
 	@$(FIRMWARE) lint CLANG_FORMAT=$(abspath $(BIN))/clang-format
 
+# A missed target fails the run, but stops no other part.
 bench: setup .venv/installed-bench
-	$(BIN)/python -m bench.importing
-	$(BIN)/python -m bench.firmware
-	$(BIN)/python -m bench.images
-	$(BIN)/python -m bench.scale
-	$(BIN)/python -m bench
+	@status=0; for part in bench bench.importing bench.scale bench.firmware bench.images; do \
+		$(BIN)/python -m $$part || status=1; done; exit $$status
 
 clean:
 	rm -rf build dist .venv .deps
