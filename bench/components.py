@@ -50,6 +50,9 @@ def run_evaluator(figures: Figures, log_terms: int) -> None:
         ("decryption, in a batch", ours.decryption_ratio, decryption, "times bit by bit"),
     ):
         figures.targets.append(Target(work, ratio, "at least", limit, unit, full_size=True))
+    work, unit = f"the evaluator alone, 2^{log_terms} terms", "times a `gmpy2.powmod` a term"
+    ratio, full_size = found.comparisons[0].ratio, log_terms >= evaluator.TARGET_LOG_TERMS
+    figures.targets.append(Target(work, ratio, "at least", evaluator.TARGET_RATIO, unit, full_size))
 
 
 def run_gateway(figures: Figures, meters: int) -> None:

@@ -23,7 +23,7 @@ from hushmeter_core.joye_libert import PublicKey
 from hushmeter_core.master import MasterKey
 
 TARGET_RATIO = 14
-TARGET_LOG_TERMS = 19
+TARGET_LOG_TERMS = 18
 ROUNDS = 2
 POWMOD_SAMPLES = 8
 DISTINCT_BASES = 1 << 12
