@@ -21,6 +21,7 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from bench.gateway_fleet import COHORT_SIZE, Traffic, make_traffic, send, sum_of_a
+from bench.processes import cpu_seconds, peak_bytes
 from hushmeter.embedded.broker import run_broker
 from hushmeter.embedded.create import create_home
 from hushmeter.embedded.home import Home
@@ -77,12 +78,12 @@ def measure(meters: int = METERS, slots: int = SLOTS, folder: Path | None = None
                 _serving(home, "gateway", "--broker", f"{broker[0]}:{broker[1]}") as pid,
                 Session(broker, _DOWNLINK_TOPICS) as session,
             ):
-                started, idle_cpu = time.monotonic(), _cpu_seconds(pid)
+                started, idle_cpu = time.monotonic(), cpu_seconds(pid)
                 answers = send(session, traffic.frames, lambda count: count)
-                receipted, receipted_cpu = time.monotonic() - started, _cpu_seconds(pid) - idle_cpu
+                receipted, receipted_cpu = time.monotonic() - started, cpu_seconds(pid) - idle_cpu
                 folded = _when_empty(store, _UNFOLDED) - started
                 forwarded = _when_empty(store, _UNSENT) - started
-                forwarded_cpu, peak = _cpu_seconds(pid) - idle_cpu, _peak_bytes(pid)
+                forwarded_cpu, peak = cpu_seconds(pid) - idle_cpu, peak_bytes(pid)
                 answers += session.receive(0.1)
             if sorted(answers) != sorted(traffic.receipts):
                 raise SystemExit("not every reading was receipted exactly once")
@@ -100,9 +101,9 @@ def _time_paho(broker: tuple[str, int], traffic: Traffic) -> tuple[float, float]
         if process.pid is None or not subscribed.wait(60):
             raise SystemExit("the paho subscriber did not start")
         with Session(broker, _DOWNLINK_TOPICS) as session:
-            started, idle_cpu = time.monotonic(), _cpu_seconds(process.pid)
+            started, idle_cpu = time.monotonic(), cpu_seconds(process.pid)
             send(session, traffic.frames, lambda _: count.value)
-            return time.monotonic() - started, _cpu_seconds(process.pid) - idle_cpu
+            return time.monotonic() - started, cpu_seconds(process.pid) - idle_cpu
     finally:
         process.kill()
         process.join()
@@ -160,15 +161,6 @@ def _check_stored(home: Home, store: Store, traffic: Traffic) -> None:
             f"of {due:,} ciphertexts {count:,} are folded and {in_cloud:,} at the cloud, or one "
             f"has changed; rejections: {rejections}"
         )
-
-
-def _cpu_seconds(pid: int) -> float:
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
-
-
-def _peak_bytes(pid: int) -> int:
-    return 1024 * int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
 
 
 def main() -> None:

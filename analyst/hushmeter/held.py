@@ -1,7 +1,7 @@
 """Which labels a deployment holds already."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -10,12 +10,6 @@ from hushmeter_core.pages import PAGE_SLOTS, to_flags
 from hushmeter_core.runs import Integers
 
 Layer = tuple[bytes, int]  # seed, revision
-
-
-def slots_of(holdings: Sequence[Holding]) -> Integers:
-    """The slots of each holding in turn."""
-    owners, offsets = np.nonzero(to_flags([holding.present for holding in holdings]))
-    return np.array([holding.page for holding in holdings], np.int64)[owners] * PAGE_SLOTS + offsets
 
 
 class Held:

@@ -1,6 +1,5 @@
 """Which readings the disclosure policy lets a sum cover."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,11 +20,11 @@ class Admission:
     withheld: dict[Reason, Flags]
     kept_at_gateway: dict[Reason, Integers]  # counts by slot: the cloud knows no more of them
 
-    def count_withheld(self, selected: Flags) -> Counter[Reason]:
-        counts = Counter({r: int((cells & selected).sum()) for r, cells in self.withheld.items()})
-        for reason, by_slot in self.kept_at_gateway.items():
-            counts[reason] += int(by_slot[selected.any(axis=0)].sum())
-        return counts
+    def count_withheld(self, selected: Flags) -> list[tuple[Reason, Integers]]:
+        """By slot, for each reason that has any."""
+        counts = [(r, (cells & selected).sum(axis=0)) for r, cells in self.withheld.items()]
+        counts += [(r, kept * selected.any(axis=0)) for r, kept in self.kept_at_gateway.items()]
+        return [(reason, by_slot) for reason, by_slot in counts if by_slot.any()]
 
 
 def admit(policy: Policy, source: Source, degree: int, window: Window, channel: int) -> Admission:

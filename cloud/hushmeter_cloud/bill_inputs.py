@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushmeter_cloud.records import is_full
-from hushmeter_cloud.series import secret_blocks, slots_of
+from hushmeter_cloud.series import secret_blocks
 from hushmeter_cloud.store import Store
 from hushmeter_core import words
 from hushmeter_core.billing import BILLED_CHANNEL, Period
-from hushmeter_core.blocks import Block
-from hushmeter_core.pages import PAGE_SLOTS, slots_before
+from hushmeter_core.blocks import Block, slots_of
+from hushmeter_core.pages import PAGE_SLOTS, pages_meeting, slots_before
 from hushmeter_core.runs import Integers
 from hushmeter_core.series import Series
 from hushmeter_core.words import Words
@@ -55,7 +55,7 @@ class Tariff:
 
 
 def pages_of(period: Period) -> range:
-    return range(period.first // PAGE_SLOTS, -(-period.end // PAGE_SLOTS))
+    return pages_meeting(period.first, period.end)
 
 
 def read_tariff(store: Store, series: Series, period: Period) -> Tariff:

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from hushmeter_cloud.accumulator import Accumulator
-from hushmeter_cloud.digest_format import Rollup, TermRollup, common_terms, unpack, view_name
+from hushmeter_cloud.digest_format import Rollup, TermRollup, common_terms, rules, unpack, view_name
 from hushmeter_cloud.labels import runs_of
 from hushmeter_cloud.pieces import Meters
 from hushmeter_cloud.policy import Policy
@@ -106,10 +106,10 @@ class Book:
 
 
 def open_books(
-    store: Store, policy: Policy, plan: Plan, cohort: str, segments: Records, rules: str
+    store: Store, policy: Policy, plan: Plan, cohort: str, segments: Records, channels: list[int]
 ) -> list[Book]:
     """The roll-ups that meet the segments and have all of the plan's terms, in order."""
-    common = common_terms(plan.source, plan.degree, [channel.id for channel in store.channels()])
+    common, current = common_terms(plan.source, plan.degree, channels), rules(policy, channels)
     if not len(segments) or not set(plan.terms) <= set(common):
         return []
     numbers, view = list(map(common.index, plan.terms)), view_name(policy, plan.source, plan.degree)
@@ -118,13 +118,13 @@ def open_books(
         """SELECT id, first_page, end_page, record FROM rollups
            WHERE cohort = ? AND rules = ? AND end_page > ? AND first_page <= ?
            ORDER BY first_page""",
-        (cohort, rules, int(firsts[0]) // PAGE_SLOTS, int(stops[-1]) // PAGE_SLOTS),
+        (cohort, current, int(firsts[0]) // PAGE_SLOTS, int(stops[-1]) // PAGE_SLOTS),
     ):
         slots = range(first_page * PAGE_SLOTS, end_page * PAGE_SLOTS)
         met = segments[stops.searchsorted(slots.start, "right") : firsts.searchsorted(slots.stop)]
         if not len(met):
             continue
-        place = (cohort, first_page, end_page, rules)
+        place = (cohort, first_page, end_page, current)
         try:
             rollup = unpack(store, place, record, Rollup)
             book = Book(slots, rollup, view, [rollup.views[view].terms[n] for n in numbers], met)

@@ -57,9 +57,9 @@ def moment_rules(policy: Policy) -> str:
     return f"1 {policy.name} {policy.min_cohort}"
 
 
-def rules(store: Store, policy: Policy) -> str:
+def rules(policy: Policy, channels: list[int]) -> str:
     """Likewise for a roll-up, which has the terms of every channel."""
-    return f"{moment_rules(policy)} {[channel.id for channel in store.channels()]}"
+    return f"{moment_rules(policy)} {channels}"
 
 
 def view_name(policy: Policy, source: Source, degree: int) -> str:

@@ -8,12 +8,12 @@ import numpy as np
 
 from hushmeter_cloud.accumulator import Accumulator
 from hushmeter_cloud.books import Book, open_books
-from hushmeter_cloud.digest_format import Moment, moment_rules, rules, unpack
+from hushmeter_cloud.digest_format import Moment, moment_rules, unpack
 from hushmeter_cloud.pieces import Meters, channels_needed
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.terms import Found
-from hushmeter_core.pages import PAGE_SLOTS
+from hushmeter_core.pages import PAGE_SLOTS, pages_meeting
 from hushmeter_core.plan import Plan
 from hushmeter_core.records import DamagedError
 from hushmeter_core.runs import SEGMENT, Records, cut, ends
@@ -30,8 +30,8 @@ def use_digests(
     totals: Sequence[Accumulator],
 ) -> tuple[Records, list[Found]]:
     """Returns the segments that are left to evaluate, and what went into the totals."""
-    current = rules(store, policy)
-    books = open_books(store, policy, plan, meters.cohort, segments, current)
+    channels = [channel.id for channel in store.channels()]
+    books = open_books(store, policy, plan, meters.cohort, segments, channels)
     if not books:
         return segments, []
     if not plan.dry:
@@ -39,7 +39,7 @@ def use_digests(
             _use_moments(store, plan, meters.cohort, moment_rules(policy), books, totals)
         for book in books:
             book.add_to(totals)
-    needed = channels_needed(plan.terms, [channel.id for channel in store.channels()])
+    needed = channels_needed(plan.terms, channels)
     left = _without(segments, np.concatenate([book.stretches() for book in books]))
     return left, [book.found(plan, meters, needed) for book in books]
 
@@ -67,7 +67,7 @@ def _use_moments(
            WHERE cohort = ? AND rules = ? AND end_slot > ? AND first_slot < ?""",
         (cohort, current, books[0].first, books[-1].end),
     ):
-        if not uncovered.isdisjoint(range(first // PAGE_SLOTS, -(-end // PAGE_SLOTS))):
+        if not uncovered.isdisjoint(pages_meeting(first, end)):
             continue
         met = range(max(bisect(starts, first) - 1, 0), bisect(starts, end - 1))
         cuts = {n: slice(max(first - starts[n], 0), end - starts[n]) for n in met}

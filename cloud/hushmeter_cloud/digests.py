@@ -15,7 +15,7 @@ from hushmeter_cloud.rollups import roll_up
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.terms import LackingProductError
 from hushmeter_core.errors import FormatError
-from hushmeter_core.pages import PAGE_SLOTS
+from hushmeter_core.pages import PAGE_SLOTS, pages_meeting
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def build(
 class _Builder:
     def __init__(self, cloud: Cloud, store: Store, quiet: float | None) -> None:
         self._store, self._policy, self._quiet = store, cloud.policy, quiet
-        self._rules = rules(store, cloud.policy)
+        self._rules = rules(cloud.policy, [channel.id for channel in store.channels()])
         self.built = Built()
 
     def steps(self, *, moments: bool) -> Iterator[None]:
@@ -118,11 +118,11 @@ class _Builder:
                 meters = Meters(self._store, cohort)
                 count = max(1, _CELLS_PER_COMMIT // (len(meters.names) * (days[0][1] - days[0][0])))
                 some, days = days[:count], days[count:]
-                versions = [self._version(cohort, _pages_of(day)) for day in some]
+                versions = [self._version(cohort, pages_meeting(*day)) for day in some]
                 moments = self._moments(meters, some)
             with self._store.transaction(write=True):
                 for day, version, moment in zip(some, versions, moments, strict=True):
-                    if version == self._version(cohort, _pages_of(day)):
+                    if version == self._version(cohort, pages_meeting(*day)):
                         place = (cohort, *day, moment_rules(self._policy))
                         self._store.db.execute(
                             "INSERT OR REPLACE INTO moments VALUES (?, ?, ?, ?, ?)",
@@ -145,8 +145,7 @@ class _Builder:
         query = (
             "SELECT first_page, end_page, has_powers FROM rollups WHERE cohort = ? AND rules = ?"
         )
-        days, stored = set[Day](), set(self._store.pages(cohort))
-        uncovered = set(stored)
+        days, uncovered = set[Day](), set(self._store.pages(cohort))
         for first, end, has_powers in db.execute(query, place).fetchall():
             uncovered -= set(range(first, end))
             if has_powers:
@@ -155,12 +154,8 @@ class _Builder:
                 )
         query = "SELECT first_slot, end_slot FROM moments WHERE cohort = ? AND rules = ?"
         missing = sorted(days.difference(db.execute(query, (cohort, moment_rules(self._policy)))))
-        return [day for day in missing if uncovered.isdisjoint(_pages_of(day))]
+        return [day for day in missing if uncovered.isdisjoint(pages_meeting(*day))]
 
     def _version(self, cohort: str, pages: range) -> list[tuple[int, int]]:
         query = "SELECT page, version FROM pages WHERE cohort = ? AND page >= ? AND page < ?"
         return self._store.db.execute(query, (cohort, pages.start, pages.stop)).fetchall()
-
-
-def _pages_of(day: Day) -> range:
-    return range(day[0] // PAGE_SLOTS, -(-day[1] // PAGE_SLOTS))

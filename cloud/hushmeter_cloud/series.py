@@ -9,12 +9,11 @@ import numpy as np
 from hushmeter_cloud.records import block_from_row
 from hushmeter_cloud.store import Store
 from hushmeter_core import words
-from hushmeter_core.blocks import Block
+from hushmeter_core.blocks import Block, slots_of
 from hushmeter_core.errors import FormatError, InputError
-from hushmeter_core.pages import PAGE_LIMIT, PAGE_SLOTS, to_flags
+from hushmeter_core.pages import PAGE_LIMIT
 from hushmeter_core.plan import SeedEntry
 from hushmeter_core.records import DamagedError, unpack_record
-from hushmeter_core.runs import Integers
 from hushmeter_core.series import SERIES_CHANNEL, Series, SeriesContent, SeriesSummary
 
 ALL_PAGES = range(PAGE_LIMIT)
@@ -50,12 +49,6 @@ def secret_blocks(store: Store, name: str, pages: range, *, with_beta: bool) -> 
     )
     with _checking(name):
         return [block_from_row(store.key_id, row) for row in rows]
-
-
-def slots_of(blocks: Sequence[Block]) -> Integers:
-    """The slot of each ciphertext, in the order in which the blocks hold them."""
-    owners, offsets = np.nonzero(to_flags([block.present for block in blocks]))
-    return np.array([block.page for block in blocks], np.int64)[owners] * PAGE_SLOTS + offsets
 
 
 def series_content(store: Store, series: Series, pages: range = ALL_PAGES) -> SeriesContent:

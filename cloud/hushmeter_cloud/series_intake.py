@@ -9,11 +9,10 @@ from hushmeter_cloud.series import (
     find_series,
     secret_blocks,
     series_content,
-    slots_of,
 )
 from hushmeter_cloud.store import Store
 from hushmeter_core import words
-from hushmeter_core.blocks import A_BYTES, Block
+from hushmeter_core.blocks import A_BYTES, Block, slots_of
 from hushmeter_core.errors import FormatError, InputError
 from hushmeter_core.pages import split_into_pages
 from hushmeter_core.records import pack_record

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hushmeter_cloud.admission import Admission, admit, rows_with_all
+from hushmeter_cloud.admission import admit, rows_with_all
 from hushmeter_cloud.factors import Factor, Overlay
 from hushmeter_cloud.pieces import Piece, channels_needed
 from hushmeter_cloud.policy import Policy
@@ -45,7 +45,7 @@ def survey(
             admission = admit(policy, source, degree, overlay.window, channel)
             found.factors[side + channel] = Factor(overlay, channel, admission.sheet)
             admitted[side + channel] = overlay.view(admission.cells) & selected
-            found.withheld += [(channel, *each) for each in _withheld(admission, under)]
+            found.withheld += [(channel, *each) for each in admission.count_withheld(under)]
     for term in terms:
         cells, uneven = selected, np.zeros(selected.shape[1], np.int64)
         for side in sides:
@@ -61,12 +61,6 @@ def survey(
         found.cells.append(cells)
         found.uneven.append(uneven)
     return found
-
-
-def _withheld(admission: Admission, selected: Flags) -> list[tuple[Reason, Integers]]:
-    counts = [(r, (cells & selected).sum(axis=0)) for r, cells in admission.withheld.items()]
-    counts += [(r, kept * selected.any(axis=0)) for r, kept in admission.kept_at_gateway.items()]
-    return [(reason, by_slot) for reason, by_slot in counts if by_slot.any()]
 
 
 def tally(

@@ -1,17 +1,19 @@
 """Blocks: one seed's ciphertexts for one channel and page, packed."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Self
 
 import msgspec
+import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from hushmeter_core.errors import FormatError
 from hushmeter_core.joye_libert import PublicKey
 from hushmeter_core.names import MAX_NAME_LENGTH
-from hushmeter_core.pages import PAGE_LIMIT, WHOLE_PAGE, offsets
+from hushmeter_core.pages import PAGE_LIMIT, PAGE_SLOTS, WHOLE_PAGE, offsets, to_flags
 from hushmeter_core.records import DamagedError, pack_record, unpack_record
 
 A_BYTES = 16
@@ -53,6 +55,12 @@ class Holding(msgspec.Struct, frozen=True, gc=False):
 # The columns under which a store keeps a holding, in the order of its fields.
 HOLDING_COLUMNS = ", ".join(Holding.__struct_fields__)
 HOLDING_FIELDS = len(Holding.__struct_fields__)
+
+
+def slots_of(holdings: Sequence[Holding]) -> NDArray[np.int64]:
+    """The slots of each holding in turn."""
+    owners, offsets = np.nonzero(to_flags([holding.present for holding in holdings]))
+    return np.array([holding.page for holding in holdings], np.int64)[owners] * PAGE_SLOTS + offsets
 
 
 class Block(Holding, frozen=True, gc=False):

@@ -37,6 +37,11 @@ def end_slot(page: int, slots: int) -> int:
     return page * PAGE_SLOTS + slots.bit_length()
 
 
+def pages_meeting(first: int, end: int) -> range:
+    """The pages that have any of the slots from `first` to before `end`."""
+    return range(first // PAGE_SLOTS, -(-end // PAGE_SLOTS))
+
+
 def slots_before(page: int, end: int) -> int:
     """The set of this page's slots that lie below slot `end`."""
     return (1 << min(max(end - page * PAGE_SLOTS, 0), PAGE_SLOTS)) - 1

@@ -17,8 +17,9 @@ from hushmeter.cloud_operator import Operator
 from hushmeter.series.scale import default_decimals, default_limit
 from hushmeter.series.supplier import Supplier
 from hushmeter_cloud.folder import Cloud
-from hushmeter_cloud.series import secret_blocks, slots_of
+from hushmeter_cloud.series import secret_blocks
 from hushmeter_core import words
+from hushmeter_core.blocks import slots_of
 from hushmeter_core.errors import FormatError, InputError, UnavailableError
 from hushmeter_core.series import (
     SERIES_CHANNEL,

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hushmeter.held import Held, Layer, slots_of
+from hushmeter.held import Held, Layer
 from hushmeter.importer.ledger import History
 from hushmeter_core import words
-from hushmeter_core.blocks import Block
+from hushmeter_core.blocks import Block, slots_of
 from hushmeter_core.runs import Integers
 
 Flags = NDArray[np.bool_]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from hushmeter.export.text import counted
 from hushmeter.result import Result, Withholding
 from hushmeter.sql.steps import Step
 from hushmeter.sql.withheld import withholdings
@@ -27,12 +28,12 @@ def _describe(
     sizes = sizes[sizes > 0]
     paired = any(selection.partner for selection in plan.selections)
     noun = "value" if plan.source == "series" else "pair" if paired else "reading"
-    yield "reads", _reads(step, _counted(int(sizes.sum()), noun))
+    yield "reads", _reads(step, counted(int(sizes.sum()), noun))
     by = f", by {', '.join(step.groups_by)}" if step.groups_by else ""
     summed = [term for term in plan.terms if term.factors]
     covered = [counts[counts > 0] for counts in map(step.answer.readings.__getitem__, summed)]
     least = min((int(counts.min()) for counts in covered if len(counts)), default=0)
-    smallest = f"; the smallest sum covers {_counted(least, noun)}" if least else ""
+    smallest = f"; the smallest sum covers {counted(least, noun)}" if least else ""
     yield "groups", f"{len(sizes):,}{by}{smallest}"
     for term in summed:
         how = "adding" if len(term.factors) == 1 else "multiplying"
@@ -43,7 +44,7 @@ def _describe(
         yield "cloud computes", "nothing: counts come from the labels"
     whose = "meters" if any(selection.by_meter for selection in plan.selections) else "cohorts"
     yield "cloud learns", f"which slots and {whose} go into which group; no reading and no result"
-    learnt = f"{_counted(len(summed), 'sum')} for each group, and " if summed else ""
+    learnt = f"{counted(len(summed), 'sum')} for each group, and " if summed else ""
     yield "analyst learns", f"{learnt}who reported when"
     if plan.source != "series":
         yield "policy", _policy(step, catalogue)
@@ -57,7 +58,7 @@ def _reads(step: Step, amount: str) -> str:
     plan = step.plan
     if plan.source == "series":
         return f"the secret series {plan.series[0]}: {amount}"
-    cohorts = _counted(len({selection.cohort for selection in plan.selections}), "cohort")
+    cohorts = counted(len({selection.cohort for selection in plan.selections}), "cohort")
     series = "".join(f", with the secret series {name}" for name in plan.series)
     return f"{plan.source}: {amount} of {cohorts}{series}"
 
@@ -79,7 +80,3 @@ def _name(step: Step, term: Term, catalogue: Catalogue) -> str:
     others = [name(variable) for variable in term.over if variable not in term.factors]
     rows = f" over the rows that have {' and '.join(others)}" if others else ""
     return f"sum({' * '.join(map(name, term.factors))}){rows}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
