@@ -1,11 +1,16 @@
+import os
 from contextlib import ExitStack
 from itertools import count
 
 import pytest
 
 from hushmeter_core.master import MasterKey
+from hushmeter_core.multikey.parameters import INSECURE_VARIABLE
 from support.homes import make_home
+from support.multikey import small_helper
 from support.rig import Rig
+
+os.environ[INSECURE_VARIABLE] = "1"
 
 
 @pytest.fixture(scope="session")
@@ -22,6 +27,12 @@ def other_master():
 def new_home(tmp_path, master):
     numbers = count()
     return lambda **options: make_home(tmp_path / f"home{next(numbers)}", master, **options)
+
+
+@pytest.fixture
+def new_multikey_home(tmp_path):
+    numbers, helper = count(), small_helper()
+    return lambda **options: make_home(tmp_path / f"keys{next(numbers)}", helper, **options)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from hushmeter_core.blocks import U16, KeyId, Name, SeedId
 from hushmeter_core.channels import MEASURED_CHANNELS, Channel
+from hushmeter_core.multikey.opening import Delivery, Opening
 from hushmeter_core.pages import SLOT_LIMIT
 from hushmeter_core.privacy import Budget, Noise, Spending
 from hushmeter_core.series import Series
@@ -17,13 +18,19 @@ MAX_TERMS = 256
 MAX_SUMS = 2**23  # groups times terms
 SEEDS_PER_PAGE = 1000
 MAX_SERIES = 32
+MAX_DERIVED = 32
+MAX_DEGREE = 128  # far beyond what any modulus has room for
 
-# A variable is a channel's id, PARTNER plus one, or SERIES plus an index into `Plan.series`.
+# A variable is a channel's id, PARTNER plus one, SERIES plus an index into `Plan.series`, or
+# DERIVED plus one into `Plan.derived`.
 PARTNER = MEASURED_CHANNELS
 SERIES = 2 * MEASURED_CHANNELS
+DERIVED = SERIES + MAX_SERIES
 
 Source = Literal["readings", "totals", "series"]
-Variable = Annotated[int, Meta(ge=0, lt=SERIES + MAX_SERIES)]
+Variable = Annotated[int, Meta(ge=0, lt=DERIVED + MAX_DERIVED)]
+Weight = Annotated[int, Meta(gt=-(2**62), lt=2**62)]
+Reduction = Literal["sum", "max", "min", "arg_max", "arg_min"]
 
 NO_PAIRS = (
     "refused by the standard policy: a product pairs readings of the same meter and slot, since "
@@ -64,18 +71,39 @@ class SeedPage(msgspec.Struct):
     entries: list[SeedEntry]
 
 
-class Term(msgspec.Struct, frozen=True, order=True):
+class Derived(msgspec.Struct, frozen=True):
+    """A weighted sum of a row's channels and secret series, for the multi-key engine.
+
+    With `at_least` it is 1 where the sum reaches that, and else 0.
+    """
+
+    weights: Annotated[
+        tuple[tuple[Annotated[int, Meta(ge=0, lt=DERIVED)], Weight], ...],
+        Meta(min_length=1, max_length=16),
+    ]
+    at_least: Weight | None = None
+
+
+class Term(msgspec.Struct, frozen=True, order=True, omit_defaults=True):
     """The product of `factors`, summed over the rows that have a value in every channel of `over`.
 
     With no factor only the rows' labels are returned. An empty `over` means every row.
+    The multi-key engine can `reduce` them otherwise. `arg_max` and `arg_min` give the extreme times
+    2^64, plus its slot times 2^32, plus under the open policy its meter's place in the answer.
     """
 
-    factors: Annotated[tuple[Variable, ...], Meta(max_length=2)] = ()
+    factors: Annotated[tuple[Variable, ...], Meta(max_length=MAX_DEGREE)] = ()
     over: Annotated[tuple[Annotated[int, Meta(ge=0, lt=SERIES)], ...], Meta(max_length=SERIES)] = ()
+    reduce: Reduction = "sum"
 
     @property
     def sums_readings(self) -> bool:
-        return any(factor < SERIES for factor in self.factors)
+        return self.degree > 0
+
+    @property
+    def degree(self) -> int:
+        """In readings. A series is the same for every meter, so it tells none from another."""
+        return sum(not SERIES <= factor < DERIVED for factor in self.factors)
 
 
 class Partner(msgspec.Struct):
@@ -120,6 +148,8 @@ class Plan(msgspec.Struct):
     dry: bool = False
     bits: Annotated[int, Meta(ge=1, le=BITS)] = BITS
     spending: Spending | None = None
+    derived: Annotated[list[Derived], Meta(max_length=MAX_DERIVED)] = []
+    opening: Opening | None = None  # which the multi-key engine needs
 
     @property
     def discloses_readings(self) -> bool:
@@ -127,8 +157,7 @@ class Plan(msgspec.Struct):
 
     @property
     def degree(self) -> int:
-        """In readings. A series is the same for every meter, so it tells none from another."""
-        return max(sum(factor < SERIES for factor in term.factors) for term in self.terms)
+        return max(term.degree for term in self.terms)
 
 
 class Reason(StrEnum):
@@ -188,6 +217,7 @@ class Results(msgspec.Struct, tag=True):
 
     sums: list[Sums]
     noise: Noise | None = None
+    delivery: Delivery | None = None  # on the multi-key engine, in place of `sums`
 
 
 class Failure(msgspec.Struct, tag=True):

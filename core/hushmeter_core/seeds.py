@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hushmeter_core import _masks, envelope, words
 from hushmeter_core.errors import FormatError, RangeError
-from hushmeter_core.joye_libert import PARAMETER_SETS, PublicKey
+from hushmeter_core.joye_libert import PublicKey
 from hushmeter_core.words import Words
 
 SEED_BYTES = 32
@@ -28,16 +28,18 @@ _Slots = NDArray[np.int64]
 
 @dataclass(frozen=True, slots=True)
 class SealedSeed:
-    """A seed's id, and its two halves encrypted under the master public key."""
+    """A seed's id, and its two halves encrypted under the master public key.
+
+    On the multi-key engine `data` is the seed's public key and a proof of possession.
+    """
 
     id: bytes
     data: bytes = field(repr=False)
 
     def __post_init__(self) -> None:
-        sizes = [2 * bits // 8 for bits in PARAMETER_SETS.values()]
-        if len(self.id) != SEED_ID_BYTES or len(self.data) not in sizes:
+        if len(self.id) != SEED_ID_BYTES or not self.data:
             raise FormatError(
-                f"a sealed seed has an id of {SEED_ID_BYTES} bytes and two whole ciphertexts; "
+                f"a sealed seed has an id of {SEED_ID_BYTES} bytes and its data; "
                 "check that it is not truncated"
             )
 
@@ -49,6 +51,10 @@ class SealedSeed:
     def from_bytes(cls, data: bytes, public: PublicKey) -> Self:
         """Read what `to_bytes` wrote."""
         _, payload = envelope.unwrap("sealed-seed", data, public.key_id)
+        if len(payload) != SEED_ID_BYTES + 2 * public.width:
+            raise FormatError(
+                "a sealed seed has an id and two whole ciphertexts; check that it is not truncated"
+            )
         return cls(payload[:SEED_ID_BYTES], payload[SEED_ID_BYTES:])
 
 

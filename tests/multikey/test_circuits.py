@@ -123,7 +123,7 @@ def test_all_that_the_helper_decrypts_is_uniform_whatever_the_inputs(link, homes
         assert chi_square(Counter(value * 8 // n for value in seen), 8) < 60
         assert chi_square(Counter(value % 8 for value in seen), 8) < 60
 
-    residue = link.helper._comparer.residue
+    residue = link.helper.comparer.residue
     tests = [
         [residue(link.dgk.unpack(value)) for value in task.values]
         for trip in link.trips

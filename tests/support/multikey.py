@@ -6,13 +6,19 @@ import msgspec
 
 from hushmeter_core import keygen
 from hushmeter_core.multikey.helper import Helper
+from hushmeter_core.multikey.parameters import INSECURE_BITS
 from hushmeter_core.multikey.tasks import Task
 from hushmeter_core.multikey.trapdoor import Trapdoor
 
 
 @cache
 def small_primes(number):
-    return keygen.generate_factors(640, shift=1)
+    return keygen.generate_factors(INSECURE_BITS, shift=1)
+
+
+@cache
+def small_helper():
+    return Helper.around(Trapdoor.from_primes(*small_primes(0)))
 
 
 class RecordingTrapdoor(Trapdoor):

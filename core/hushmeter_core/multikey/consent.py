@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 from cryptography.hazmat.primitives.hashes import SHA256
 from gmpy2 import mpz
 
@@ -53,8 +54,9 @@ def share_for(request: Request, secret: SecretKey, helper: ec.EllipticCurvePubli
     group.unpack(request.key)  # fixed widths keep the signed fields apart
     a = group.unpack(request.a)
     text = signed_text(group, request.key, request.a, request.opening, request.question)
+    r, s = (int.from_bytes(x, "big") for x in (request.signature[:32], request.signature[32:]))
     try:
-        helper.verify(request.signature, text, SIGNATURE)
+        helper.verify(encode_dss_signature(r, s), text, SIGNATURE)
     except InvalidSignature:
         raise PolicyError("the helper has not signed this request, so it gets no share") from None
     return group.pack(secret.share(a))

@@ -14,7 +14,7 @@ _PRIMALITY_ROUNDS = 40
 class DgkSecret:
     def __init__(self, public: DgkKey, p: mpz, order: mpz) -> None:
         """`order` is that of h mod the factor p."""
-        self.public, self._p, self._order = public, p, order
+        self.public, self.p, self.order = public, p, order
 
     @classmethod
     def generate(cls, modulus_bits: int) -> Self:
@@ -27,7 +27,7 @@ class DgkSecret:
 
     def residue(self, ciphertext: mpz) -> mpz:
         """It depends on the message alone, and is 1 for 0."""
-        return gmpy2.powmod_sec(ciphertext % self._p, self._order, self._p)
+        return gmpy2.powmod_sec(ciphertext % self.p, self.order, self.p)
 
 
 def _half(bits: int) -> tuple[mpz, mpz, mpz, mpz]:

@@ -13,9 +13,11 @@ import gmpy2
 from gmpy2 import mpz
 
 from hushmeter_core.errors import WrongKeyError
-from hushmeter_core.multikey.bcp import PublicKey, SecretKey, product_key
+from hushmeter_core.multikey.bcp import Group, PublicKey, SecretKey, product_key
 
-_CHALLENGE_BITS = 128
+CHALLENGE_BYTES = 16
+
+_CHALLENGE_BITS = 8 * CHALLENGE_BYTES
 _HIDING_BITS = 128
 
 
@@ -31,7 +33,7 @@ class Member:
 
 def prove(name: str, secret: SecretKey) -> Member:
     key, group = secret.public, secret.public.group
-    nonce = secrets.randbits(_response_bits(key) - 1)
+    nonce = secrets.randbits(_response_bits(group) - 1)
     challenge = _challenge(name, key, gmpy2.powmod_sec(group.g, nonce, group.square))
     return Member(name, key, challenge, nonce + challenge * secret.exponent)
 
@@ -40,7 +42,7 @@ def is_proven(member: Member) -> bool:
     key, group = member.key, member.key.group
     if not (
         0 <= member.challenge < 1 << _CHALLENGE_BITS
-        and 0 <= member.response < 1 << _response_bits(key)
+        and 0 <= member.response < 1 << _response_bits(group)
         and 0 < key.h < group.square
         and gmpy2.gcd(key.h, group.n) == 1
     ):
@@ -70,12 +72,16 @@ def check_roster(own: PublicKey, members: Sequence[Member], published: PublicKey
         )
 
 
-def _response_bits(key: PublicKey) -> int:
-    return 8 * key.group.width + _CHALLENGE_BITS + _HIDING_BITS + 1
+def response_bytes(group: Group) -> int:
+    return (_response_bits(group) + 7) // 8
+
+
+def _response_bits(group: Group) -> int:
+    return 8 * group.width + _CHALLENGE_BITS + _HIDING_BITS + 1
 
 
 def _challenge(name: str, key: PublicKey, commitment: mpz) -> int:
     group = key.group
     numbers = b"".join(map(group.pack, (group.n, group.g, key.h, commitment)))
     digest = hashlib.shake_128(b"hushmeter/possession/v1" + numbers + name.encode())
-    return int.from_bytes(digest.digest(_CHALLENGE_BITS // 8), "little")
+    return int.from_bytes(digest.digest(CHALLENGE_BYTES), "little")

@@ -55,12 +55,17 @@ class FindZero(msgspec.Struct, tag=True):
 
 
 class Endorse(msgspec.Struct, tag=True):
-    """Answered with the value under the homes' `key`, and a signature on the request to them."""
+    """Answered with the value under the homes' `key`, and a signature on the request to them.
+
+    For a joint opening the value has a uniform mask added, and minus that mask follows under each
+    key of `homes`: so the shares open nothing to anyone else.
+    """
 
     value: Blinded
     key: bytes
     opening: Opening
     question: Annotated[str, Meta(max_length=1000)]
+    homes: list[bytes] = []
 
 
 Task = Switch | Multiply | Split | FindZero | Endorse

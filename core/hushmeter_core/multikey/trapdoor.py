@@ -10,9 +10,8 @@ from gmpy2 import mpz
 from hushmeter_core import keygen
 from hushmeter_core.errors import InputError
 from hushmeter_core.multikey.bcp import Ciphertext, Group, PublicKey
+from hushmeter_core.multikey.parameters import PARAMETER_SETS
 from hushmeter_core.multikey.powers import FixedBase
-
-PARAMETER_SETS = {"bcp3072": 3072, "bcp2048": 2048}
 
 _CACHED_LOGS = 1 << 14
 _CACHED_TABLES = 32
@@ -47,7 +46,7 @@ class _Half:
 
 class Trapdoor:
     def __init__(self, p: mpz, q: mpz, g: mpz) -> None:
-        self.group = Group(p * q, g)
+        self.group, self.factors = Group(p * q, g), (p, q)
         self._p, self._q = _Half(p, self.group), _Half(q, self.group)
         self._inverse = gmpy2.invert(self._p.square, self._q.square)
 
