@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from hushmeter_core.errors import FormatError
 
 FORMAT = 1
-MAX_FRAME_BYTES = 4096
+MAX_FRAME_BYTES = 8192
 UPLINK_TOPICS = "hushmeter/+/up"
 READING_HEAD = struct.Struct("<8sI")
 RECEIPT_BODY = struct.Struct("<8sI16sB")
@@ -32,6 +32,15 @@ class Kind(IntEnum):
     FULL_READING = 0x04
     WELCOME = 0x81
     RECEIPT = 0x82
+    # Of the multi-key engine.
+    KEYED_READING = 0x05
+    MEMBER_REQUEST = 0x06
+    CONSENT_ANSWER = 0x07
+    CHAIN = 0x08
+    HOP = 0x09  # never sent: its synthetic IV is a hop's tag
+    PRODUCT = 0x83
+    MEMBER = 0x84
+    CONSENT_REQUEST = 0x85
 
 
 class SeedState(IntEnum):
@@ -75,6 +84,10 @@ class Link:
         header = _HEADER.pack(FORMAT, kind, self.key_id)
         cipher = AESSIV(self.downlink_key if kind >= _DOWNLINK else self.uplink_key)
         return header + cipher.encrypt(body, [header, self.meter_id])
+
+    def tag(self, kind: int, body: bytes) -> bytes:
+        """The frame's synthetic IV, which is a MAC of it."""
+        return self.seal(kind, body)[_HEADER.size : _HEADER.size + _IV_BYTES]
 
     def open(self, frame: bytes, *, downlink: bool = False) -> tuple[int, bytes]:
         """Return the kind and the body of a frame that travelled in the given direction."""

@@ -7,9 +7,10 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from hushmeter_core.channels import Channel, product_channel
-from hushmeter_core.deployment import Deployment
+from hushmeter_core.deployment import Deployment, MasterPublic
 from hushmeter_core.errors import InputError
 from hushmeter_core.frames import Link
+from hushmeter_core.multikey.parameters import Parameters
 
 FORMAT = 1
 MAX_CHANNELS = 4
@@ -30,6 +31,11 @@ class _Tag(IntEnum):
     USER = 10
     PASSWORD = 11
     INPUT = 12
+    # With the top bit, which makes firmware of the other engine refuse the blob.
+    GROUP_MODULUS = 0x800D
+    GENERATOR = 0x800E
+    HELPER_VERIFIER = 0x800F
+    GENERATOR_TABLE = 0x8010
 
 
 class InputKind(IntEnum):
@@ -77,9 +83,7 @@ def build_blob(
         _Tag.CHANNELS: b"".join(
             struct.pack("<HHii", c.id, c.decimals, c.minimum, c.maximum) for c in ordered
         ),
-        _Tag.PRODUCTS: b"".join(struct.pack("<H", product_channel(c.id, c.id)) for c in ordered),
-        _Tag.MODULUS: int(public.n).to_bytes(public.width, "little"),
-        _Tag.LADDER_TABLE: public.ladder_table(),
+        **_engine_fields(public, ordered),
         _Tag.BROKER: struct.pack("<H", port) + host.encode(),
         _Tag.INPUT: struct.pack("<III", *(sensor or Input())),
     }
@@ -90,3 +94,21 @@ def build_blob(
         for tag, value in fields.items()
     )
     return _HEADER.pack(b"HMPB", FORMAT, 0, _HEADER.size + len(body), zlib.crc32(body)) + body
+
+
+def _engine_fields(public: MasterPublic, channels: Sequence[Channel]) -> dict[_Tag, bytes]:
+    if isinstance(public, Parameters):
+        from hushmeter_core.multikey.meter_table import meter_table
+
+        group = public.group
+        return {
+            _Tag.GROUP_MODULUS: int(group.n).to_bytes(group.width // 2, "little"),
+            _Tag.GENERATOR: group.pack(group.g),
+            _Tag.HELPER_VERIFIER: public.verifier_point,
+            _Tag.GENERATOR_TABLE: meter_table(group),
+        }
+    return {
+        _Tag.PRODUCTS: b"".join(struct.pack("<H", product_channel(c.id, c.id)) for c in channels),
+        _Tag.MODULUS: int(public.n).to_bytes(public.width, "little"),
+        _Tag.LADDER_TABLE: public.ladder_table(),
+    }

@@ -57,23 +57,23 @@ class Uplink:
         self._http.close()
 
     def send(self, batch: Batch) -> BatchReceipt:
-        return messages.decode(self._key_id, self._post("/v1/batches", batch), BatchReceipt)
+        return messages.decode(self._key_id, self.post("/v1/batches", batch), BatchReceipt)
 
     def negotiate(self, claim: Claim) -> Declared:
-        return messages.decode(self._key_id, self._post("/v1/claims", claim), Declared)
+        return messages.decode(self._key_id, self.post("/v1/claims", claim), Declared)
 
     def holdings(self, meters: Sequence[str]) -> Holdings:
         found = Holdings([])
         for start in range(0, len(meters), _METERS_PER_REQUEST):
             request = HoldingsRequest(list(meters[start : start + _METERS_PER_REQUEST]))
-            body = self._post("/v1/holdings", request)
+            body = self.post("/v1/holdings", request)
             part = messages.decode(self._key_id, body, Holdings)
             found.holdings += part.holdings
             found.erased += part.erased
             found.first_page = part.first_page
         return found
 
-    def _post(self, path: str, message: msgspec.Struct) -> bytes:
+    def post(self, path: str, message: msgspec.Struct) -> bytes:
         body, waited = messages.encode(self._key_id, message), 0
         while True:
             try:
