@@ -105,5 +105,9 @@ def channel_name(channel: int, declared: Iterable[Channel]) -> str:
 
 
 def smallest_cohort(min_cohort: int, degree: int) -> int:
-    """How many meters a sum of this degree must cover: squares say more about the largest."""
-    return min_cohort if degree < 2 else 3 * min_cohort
+    """How many meters a sum of this degree must cover: 1, 3, 6, 10... times `min_cohort`.
+
+    A sum of k-th powers has the digits of k readings, and the lower powers can be asked for too.
+    So this keeps `min_cohort` unknown readings for each reading's worth that the sums give away.
+    """
+    return min_cohort * max(1, degree * (degree + 1) // 2)

@@ -39,6 +39,10 @@ NO_PAIRS = (
 )
 
 
+def is_series(variable: int) -> bool:
+    return SERIES <= variable < DERIVED
+
+
 class Cohort(msgspec.Struct):
     name: str
     size: int
@@ -72,7 +76,7 @@ class SeedPage(msgspec.Struct):
 
 
 class Derived(msgspec.Struct, frozen=True):
-    """A weighted sum of a row's channels and secret series, for the multi-key engine.
+    """A weighted sum of a row's channels and secret series, plus `offset`.
 
     With `at_least` it is 1 where the sum reaches that, and else 0.
     """
@@ -82,14 +86,16 @@ class Derived(msgspec.Struct, frozen=True):
         Meta(min_length=1, max_length=16),
     ]
     at_least: Weight | None = None
+    offset: Weight = 0
 
 
 class Term(msgspec.Struct, frozen=True, order=True, omit_defaults=True):
     """The product of `factors`, summed over the rows that have a value in every channel of `over`.
 
     With no factor only the rows' labels are returned. An empty `over` means every row.
-    The multi-key engine can `reduce` them otherwise. `arg_max` and `arg_min` give the extreme times
-    2^64, plus its slot times 2^32, plus under the open policy its meter's place in the answer.
+    An engine that compares can `reduce` the products otherwise, if all factors but one are tests.
+    `arg_max` and `arg_min` give the extreme times 2^64, plus its slot times 2^32, plus under the
+    open policy its meter's place in the answer.
     """
 
     factors: Annotated[tuple[Variable, ...], Meta(max_length=MAX_DEGREE)] = ()
@@ -102,8 +108,12 @@ class Term(msgspec.Struct, frozen=True, order=True, omit_defaults=True):
 
     @property
     def degree(self) -> int:
-        """In readings. A series is the same for every meter, so it tells none from another."""
-        return sum(not SERIES <= factor < DERIVED for factor in self.factors)
+        """In readings, for the policy. A test counts as a reading, and an extreme as a square.
+
+        A series is the same for every meter, so it tells none from another.
+        """
+        readings = sum(not is_series(factor) for factor in self.factors)
+        return readings + (readings > 0 and self.reduce != "sum")
 
 
 class Partner(msgspec.Struct):
