@@ -1,0 +1,1 @@
+"""How a multi-key result reaches its recipient: keys, consent, result files and comparisons."""
