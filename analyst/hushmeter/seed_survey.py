@@ -22,6 +22,8 @@ class SeedSurvey(NamedTuple):
 
 def survey_seeds(analyst: Analyst, pages: int | None, seconds: float) -> SeedSurvey:
     """Those in each cohort's last `pages`, for about that long. The next run gets further."""
+    if analyst.deployment.engine == "multikey":  # no seed is sealed, and no answer needs one
+        return SeedSurvey(0, 0, [])
     catalogue, seeds = analyst.cloud.catalogue(), set[bytes]()
     selections = [_selection(cohort, pages) for cohort in catalogue.cohorts if cohort.pages]
     # Under the standard policy no reading counts that is in no fold.

@@ -6,6 +6,7 @@ import time
 from hushmeter_cloud.ingest import ingest
 from hushmeter_cloud.moves import moves_at
 from hushmeter_cloud.ownership import screen
+from hushmeter_cloud.roster_intake import find_faults
 from hushmeter_cloud.store import Store
 from hushmeter_core.handoff import Batch, BatchReceipt
 
@@ -26,9 +27,10 @@ def take_batch(store: Store, gateway: str, batch: Batch) -> BatchReceipt:
     forgotten = moves_at(store, gateway) if batch.receipted < serial else []
     if batch.is_empty and set(batch.channels) <= set(store.channels()):
         return BatchReceipt(serial=serial, moves=forgotten)
+    faults = find_faults(store, batch.roster)
     with store.transaction(write=True):
         own, refusals = screen(store, gateway, batch)
-        receipt = ingest(store, own)
+        receipt = ingest(store, own, faults)
         now = time.time_ns() // 10**6
         ((receipt.serial,),) = store.db.execute(_ADVANCE, (gateway, now)).fetchall()
     receipt.refusals, receipt.moves = refusals + receipt.refusals, forgotten

@@ -14,6 +14,7 @@ from hushmeter_cloud.records import BetasDroppedError
 from hushmeter_cloud.rollups import roll_up
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.terms import LackingProductError
+from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import FormatError
 from hushmeter_core.pages import PAGE_SLOTS, pages_meeting
 
@@ -29,6 +30,11 @@ class Built:
     whole: bool = True  # it was not stopped, and met no damage
 
 
+def has_digests(deployment: Deployment) -> bool:
+    """They sum the a values, which are all zeros in a multi-key store."""
+    return deployment.engine == "labhe"
+
+
 def build(
     cloud: Cloud,
     should_stop: Callable[[], bool] = lambda: False,
@@ -37,6 +43,8 @@ def build(
     quiet: float | None = None,
 ) -> Built:
     """With `quiet`, only pages that are over and have not changed for that many seconds count."""
+    if not has_digests(cloud.deployment):
+        return Built()
     with cloud.open_store() as store:
         builder = _Builder(cloud, store, quiet)
         for _ in builder.steps(moments=moments):

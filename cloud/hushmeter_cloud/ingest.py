@@ -11,15 +11,15 @@ from msgspec.structs import replace
 from hushmeter_cloud.compacted_intake import Compacted
 from hushmeter_cloud.fold_intake import FoldIntake
 from hushmeter_cloud.moves import add_move
-from hushmeter_cloud.roster_intake import add_seed, find_seed
+from hushmeter_cloud.roster_intake import Faults, add_seed, find_faults, find_seed
 from hushmeter_cloud.sections import LostManifestError
 from hushmeter_cloud.store import Store
 from hushmeter_core.blocks import HOLDING_COLUMNS, HOLDING_FIELDS, Block, Holding, Verdict, judge
 from hushmeter_core.channels import is_declared
+from hushmeter_core.deployment import MasterPublic
 from hushmeter_core.errors import FormatError, PolicyError
 from hushmeter_core.folds import Fold
 from hushmeter_core.handoff import Batch, BatchReceipt, Refusal, RosterEntry, Tally
-from hushmeter_core.joye_libert import PublicKey
 from hushmeter_core.moves import Move
 from hushmeter_core.pages import first_slot, slots_before
 from hushmeter_core.records import DamagedError
@@ -36,17 +36,20 @@ _WRITE = f"""INSERT OR FAIL INTO blocks (id, {HOLDING_COLUMNS}, a)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"""
 
 
-def ingest(store: Store, batch: Batch) -> BatchReceipt:
+def ingest(store: Store, batch: Batch, faults: Faults | None = None) -> BatchReceipt:
+    """A caller that holds the write lock has found the roster's `faults` before it took it."""
     if batch.interval != store.deployment.interval:
         raise FormatError(
             f"the gateway has slots of {batch.interval} s and the cloud of "
             f"{store.deployment.interval} s: give both the same deployment.json"
         )
+    if faults is None:
+        faults = find_faults(store, batch.roster)
     with store.transaction(write=True):
         store.declare(batch.channels)
         intake = _Intake(store)
         for entry in batch.roster:
-            intake.add_seed(entry)
+            intake.add_seed(entry, faults)
         for move in batch.moves:
             intake.add_move(move)
         for block in batch.blocks:
@@ -72,8 +75,8 @@ class _Intake:
         self._refused: Counter[str] = Counter()
         self._details: dict[str, str] = {}
 
-    def add_seed(self, entry: RosterEntry) -> None:
-        if cause := add_seed(self._store, entry):
+    def add_seed(self, entry: RosterEntry, faults: Faults) -> None:
+        if cause := add_seed(self._store, entry, faults):
             self._refuse(cause, 1, f"seed {entry.seed.hex()} of meter {entry.meter}")
 
     def add_move(self, move: Move) -> None:
@@ -155,7 +158,7 @@ class _Intake:
             )
         return BatchReceipt(self._stored, self._repeated, refusals)
 
-    def _is_valid(self, block: Block, public: PublicKey) -> bool:
+    def _is_valid(self, block: Block, public: MasterPublic) -> bool:
         try:
             block.check(public)
         except FormatError:

@@ -71,6 +71,7 @@ class Layers:
         self, rows: Iterable[Row], sections: Sequence[Section], *, with_beta: bool = False
     ) -> Iterator[Fold]:
         """By page, and then in the order of their arrival, which decides how late batches join."""
+        with_beta |= self.deployment.engine == "multikey"  # whose folds have nothing else
         fresh: dict[int, list[Row]] = defaultdict(list)
         for row in rows:
             fresh[row[2]].append(row)

@@ -33,6 +33,14 @@ def cutoffs(store: Store, settings: Settings) -> Cutoffs:
     return Cutoffs(max(settings.betas_from, first_kept(settings.keep_betas), days_from), days_from)
 
 
+def require_droppable_betas(store: Store) -> None:
+    if store.deployment.engine == "multikey":
+        raise InputError(
+            "a multi-key reading is one ciphertext, so dropping its beta would destroy it. "
+            "Nothing was changed: drop whole days with --days"
+        )
+
+
 def page_seconds(store: Store) -> int:
     return PAGE_SLOTS * store.deployment.interval
 
@@ -65,6 +73,7 @@ def drop_days(store: Store, end: int) -> None:
 
 def drop_betas(store: Store, end: int) -> None:
     """No page's version changes, so its moments stay and go on answering."""
+    require_droppable_betas(store)
     db = store.db
     with store.transaction(write=True):
         write_settings(db, store.key_id, replace(store.settings(), betas_from=end))

@@ -1,24 +1,56 @@
 """Stores a gateway's sealed seeds, and says what the blocks under each must fit."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from hushmeter_cloud.moves import placements
 from hushmeter_cloud.seed_keys import later_keys, note_key
 from hushmeter_cloud.store import Store
+from hushmeter_core.deployment import MasterPublic
 from hushmeter_core.handoff import RosterEntry
-from hushmeter_core.joye_libert import PublicKey
 from hushmeter_core.moves import Placement
-from hushmeter_core.records import pack_record
+from hushmeter_core.records import DamagedError, pack_record, unpack_record
+from hushmeter_core.sealing import is_well_sealed
+
+Faults = dict[tuple[bytes, bytes], str]  # the cause, by seed and sealed form
 
 
 class KnownSeed(NamedTuple):
     retired_at: int | None
     erased: bool  # its meter
     placement: Placement
-    public: PublicKey
+    public: MasterPublic
 
 
-def add_seed(store: Store, entry: RosterEntry) -> str | None:
+def find_faults(store: Store, roster: Iterable[RosterEntry]) -> Faults:
+    """Proofs take long to check, so this needs no lock, and passes over what is stored."""
+    public, faults = store.deployment.public, Faults()
+    for entry in roster:
+        stored = _stored_enrolment(store, entry) if store.deployment.engine == "multikey" else None
+        if stored == entry.sealed:
+            continue
+        if not is_well_sealed(public, entry.seed, entry.sealed):
+            faults[entry.seed, entry.sealed] = "invalid content"
+        # Whoever makes a key can prove it for any seed id, so the first key stands.
+        elif stored and _key(store, stored) != _key(store, entry.sealed):
+            faults[entry.seed, entry.sealed] = "duplicate seed"
+    return faults
+
+
+def _key(store: Store, enrolment: bytes) -> bytes:
+    return enrolment[: store.deployment.parameters.group.width]
+
+
+def _stored_enrolment(store: Store, entry: RosterEntry) -> bytes | None:
+    """None if it is new or damaged."""
+    row = store.db.execute("SELECT record FROM seeds WHERE id = ?", (entry.seed,)).fetchone()
+    try:
+        return row and unpack_record(store.key_id, entry.seed + entry.meter.encode(), row[0])
+    except DamagedError:
+        return None
+
+
+def add_seed(store: Store, entry: RosterEntry, faults: Faults) -> str | None:
     """Return the cause, if the seed is refused."""
     known = store.db.execute(
         "SELECT id = ?1 AND meter != ?2, cohort != ?3 FROM seeds WHERE id = ?1 OR meter = ?2",
@@ -28,8 +60,8 @@ def add_seed(store: Store, entry: RosterEntry) -> str | None:
         return "duplicate seed"
     if any(elsewhere for _, elsewhere in known):
         return "meter in another cohort"
-    if len(entry.sealed) != 2 * store.deployment.public.width:
-        return "invalid content"
+    if cause := faults.get((entry.seed, entry.sealed)):
+        return cause
     # The record is written again so that a resend mends it. A retirement is for good.
     record = pack_record(store.key_id, entry.seed + entry.meter.encode(), entry.sealed)
     store.db.execute(

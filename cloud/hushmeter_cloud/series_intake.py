@@ -18,6 +18,7 @@ from hushmeter_core.errors import FormatError, InputError
 from hushmeter_core.pages import split_into_pages
 from hushmeter_core.records import pack_record
 from hushmeter_core.runs import Integers
+from hushmeter_core.sealing import is_well_sealed
 from hushmeter_core.seeds import SEED_ID_BYTES
 from hushmeter_core.series import (
     SERIES_CHANNEL,
@@ -76,8 +77,8 @@ def _fresh_secret(
     store: Store, series: Series, slots: Integers, secret: SecretValues
 ) -> list[Block]:
     public = store.deployment.key(store.deployment.number_of(secret.key or store.key_id))
-    sizes = (len(secret.sealed), len(secret.a), len(secret.beta))
-    if sizes != (2 * public.width, len(slots) * A_BYTES, len(slots) * public.width):
+    whole = (len(secret.a), len(secret.beta)) == (len(slots) * A_BYTES, len(slots) * public.width)
+    if not (whole and is_well_sealed(public, secret.seed, secret.sealed)):
         raise FormatError("a secret series needs a sealed seed, and an a and a beta for each slot")
     blocks = _blocks(series, secret.seed, slots, secret.a, secret.beta)
     for block in blocks:

@@ -168,7 +168,7 @@ class Store:
         return self.layers().blocks(rows, sections, meters, with_beta=with_beta)
 
     def folds(self, cohort: str, channel: int, pages: range) -> Iterator[Fold]:
-        """In the order of their arrival. The betas of compacted ones are not read."""
+        """In the order of their arrival. Compacted labhe folds come without their betas."""
         rows = self.fold_rows(cohort, channel, pages)
         return self.layers().folds(rows, self.sections(cohort, channel, pages))
 

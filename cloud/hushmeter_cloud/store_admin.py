@@ -11,7 +11,7 @@ from hushmeter_cloud.compaction import Compaction, Outcome, enforce
 from hushmeter_cloud.folder import Cloud
 from hushmeter_cloud.maintenance_lock import maintenance_lock
 from hushmeter_cloud.moves import placements
-from hushmeter_cloud.retention import Cutoffs
+from hushmeter_cloud.retention import Cutoffs, require_droppable_betas
 from hushmeter_cloud.segment_files import remove_file, write_file
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.store_settings import OWN_FOLDER, write_settings
@@ -22,6 +22,8 @@ from hushmeter_core.moves import Placement
 def retain(cloud: Cloud, keep_betas: int | None, keep_days: int | None, due: Cutoffs) -> Outcome:
     """Store the ages, in seconds, and drop what the operator was shown."""
     with maintenance_lock(cloud.folder, wait=True), cloud.open_store() as store:
+        if keep_betas is not None or due.betas_from > due.days_from:
+            require_droppable_betas(store)
         with store.transaction(write=True):
             settings = replace(store.settings(), keep_betas=keep_betas, keep_days=keep_days)
             write_settings(store.db, store.key_id, settings)

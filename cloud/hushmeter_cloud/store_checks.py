@@ -95,6 +95,7 @@ class _Pages:
         self._store, self._findings = store, findings
         self._betas_from = store.settings().betas_from
         self._erased = store.erased()
+        self._sums_betas = store.deployment.engine == "multikey"  # which has no a to compare
         self._moved = placements(store, {m for (m,) in store.db.execute("SELECT meter FROM moves")})
         self._first = dict(store.db.execute("SELECT meter, cohort FROM seeds"))
 
@@ -104,9 +105,11 @@ class _Pages:
         blocks: dict[Label, list[Block]] = defaultdict(list)
         folds: dict[bytes, Fold] = {}
         whole = True
-        for row in store.block_rows(*place[:2], span, with_beta=False):
+        for row in store.block_rows(*place[:2], span, with_beta=self._sums_betas):
             try:
                 block = block_from_row(store.key_id, row)
+                if self._sums_betas and not block.beta:
+                    raise DamagedError
                 blocks[block.seed, block.revision].append(block)
             except DamagedError:
                 whole = False
@@ -161,7 +164,7 @@ class _Pages:
     def _check_fold(
         self, fold: Fold, blocks: dict[Label, list[Block]], where: str, *, whole: bool
     ) -> None:
-        wrong, found, lacking = compare(fold, blocks)
+        wrong, found, lacking = compare(fold, blocks, self._store.deployment.public)
         if wrong:
             self._findings.add(STORE_FILE, "a fold is not the sum of its members", RESTORE, where)
         for seed, slots in lacking.items():

@@ -10,8 +10,9 @@ from msgspec import Meta
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from hushmeter_core.deployment import MasterPublic
 from hushmeter_core.errors import FormatError
-from hushmeter_core.joye_libert import PublicKey
+from hushmeter_core.multikey.parameters import Parameters
 from hushmeter_core.names import MAX_NAME_LENGTH
 from hushmeter_core.pages import PAGE_LIMIT, PAGE_SLOTS, WHOLE_PAGE, offsets, to_flags
 from hushmeter_core.records import DamagedError, pack_record, unpack_record
@@ -65,12 +66,15 @@ def slots_of(holdings: Sequence[Holding]) -> NDArray[np.int64]:
 
 
 class Block(Holding, frozen=True, gc=False):
-    """`a` and `beta` have an element per present slot, ascending. A lean block has no beta."""
+    """`a` and `beta` have an element per present slot, ascending. A lean block has no beta.
+
+    On the multi-key engine `beta` encrypts the readings themselves, and `a` is all zeros.
+    """
 
     a: bytes
     beta: bytes = b""
 
-    def check(self, public: PublicKey) -> None:
+    def check(self, public: MasterPublic) -> None:
         check_ciphertexts(public, self.present, self.a, self.beta)
 
     def only(self, slots: int) -> "Block":
@@ -141,10 +145,12 @@ class Block(Holding, frozen=True, gc=False):
         )
 
 
-def check_ciphertexts(public: PublicKey, present: int, a: bytes, beta: bytes) -> None:
+def check_ciphertexts(public: MasterPublic, present: int, a: bytes, beta: bytes) -> None:
     count = present.bit_count()
     if len(a) != count * A_BYTES or len(beta) not in (0, count * public.width):
         raise FormatError("a block's ciphertexts do not match its slots")
+    if isinstance(public, Parameters) and (not beta or any(a)):
+        raise FormatError("a multi-key block has a whole ciphertext for each slot, and no a")
     for start in range(0, len(beta), public.width):
         public.unpack(beta[start : start + public.width])
 

@@ -3,30 +3,42 @@
 import struct
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+from operator import or_
 from types import MappingProxyType
 
-import gmpy2
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from hushmeter_core import words
-from hushmeter_core.blocks import U16, U32, Block, Holding, Name, Page, Slots, check_ciphertexts
+from hushmeter_core.blocks import (
+    A_BYTES,
+    U16,
+    U32,
+    Block,
+    Holding,
+    Name,
+    Page,
+    Slots,
+    check_ciphertexts,
+)
+from hushmeter_core.deployment import MasterPublic
 from hushmeter_core.errors import FormatError
-from hushmeter_core.joye_libert import PublicKey
-from hushmeter_core.pages import PAGE_SLOTS, offsets, to_flags
+from hushmeter_core.fold_arithmetic import added, subtracted
+from hushmeter_core.multikey.parameters import Parameters
+from hushmeter_core.multikey.slot_sums import unpack_sums
+from hushmeter_core.pages import offsets, to_flags
 from hushmeter_core.records import DamagedError, decode_record, pack_record
 
 MEMBER = np.dtype([("seed", "<u8"), ("revision", "<u2"), ("present", "<u8")])
 FOLD_COLUMNS = "cohort, channel, page, present, record"
 
 Member = tuple[bytes, int, int]  # seed, revision, slots
-LaterKeys = Mapping[bytes, PublicKey]  # by seed, for those that are under another master key
+LaterKeys = Mapping[bytes, MasterPublic]  # by seed, for those that are under another master key
 
 _NONE: LaterKeys = MappingProxyType({})
 _MEMBER = struct.Struct("<8sHQ")
-_A = np.dtype((np.void, words.BYTES))
 
 
 class Fold(msgspec.Struct, frozen=True):
@@ -35,6 +47,8 @@ class Fold(msgspec.Struct, frozen=True):
     A fold of corrections has the ciphertexts of `replaced` taken out, so that a slot's folds add
     up to its newest labels. Those of `owed` are still to be taken out, by the cloud: the gateway
     no longer has them.
+
+    On the multi-key engine `a` is all zeros, and `beta` is laid out by `multikey.slot_sums`.
     """
 
     cohort: Name
@@ -55,8 +69,13 @@ class Fold(msgspec.Struct, frozen=True):
         """How many meters went into each slot of the page."""
         return np.asarray(to_flags(self.member_table()["present"]).sum(axis=0), np.int64)
 
-    def check(self, public: PublicKey) -> None:
-        check_ciphertexts(public, self.present, self.a, self.beta)
+    def check(self, public: MasterPublic) -> None:
+        if not isinstance(public, Parameters):
+            check_ciphertexts(public, self.present, self.a, self.beta)
+        elif self.a != bytes(self.present.bit_count() * A_BYTES) or (
+            unpack_sums(public, self.beta).keys() != set(offsets(self.present))
+        ):
+            raise FormatError("a fold's ciphertexts do not match its slots")
         if (
             any(len(table) % MEMBER.itemsize for table in (self.members, self.replaced, self.owed))
             or int(np.bitwise_or.reduce(self.member_table()["present"])) != self.present
@@ -85,7 +104,7 @@ def read_members(table: bytes) -> list[Member]:
 
 
 def fold_blocks(
-    public: PublicKey,
+    public: MasterPublic,
     blocks: Sequence[Block],
     roster_version: int,
     replacing: Sequence[Holding] = (),
@@ -94,7 +113,7 @@ def fold_blocks(
     """Fold blocks of one cohort, channel and page.
 
     Slots fold apart by their members' master key. Those with a lean member, or with members under
-    different keys, fold apart again and have no beta.
+    different master keys, fold apart again and have no beta.
     `replacing` has what they correct. An item of it that has lost its ciphertexts is owed.
     """
     old = [item for item in replacing if isinstance(item, Block)]
@@ -110,7 +129,7 @@ def fold_blocks(
             slots,
             roster_version,
             _table(_labels(members), slots),
-            *_combine(key, slots, members),
+            *added(key, slots, members),
             owed=_table(lost, slots),
         )
         folds += _take_out(public, fold, old, later)
@@ -118,16 +137,18 @@ def fold_blocks(
 
 
 def settle(
-    public: PublicKey, fold: Fold, owed: Sequence[Block], later: LaterKeys = _NONE
+    public: MasterPublic, fold: Fold, owed: Sequence[Block], later: LaterKeys = _NONE
 ) -> list[Fold]:
     """The same fold with nothing owed, given the ciphertexts that it names."""
     return _take_out(public, replace(fold, owed=b""), owed, later)
 
 
 def _slots_by_key(
-    public: PublicKey, blocks: Sequence[Block], later: LaterKeys
-) -> list[tuple[PublicKey | None, int]]:
+    public: MasterPublic, blocks: Sequence[Block], later: LaterKeys
+) -> list[tuple[MasterPublic | None, int]]:
     """The slots whose betas are all under one key, by key; then, under None, the rest."""
+    if isinstance(public, Parameters):
+        return [(public, reduce(or_, (block.present for block in blocks)))] if blocks else []
     keys, under = {}, defaultdict[bytes, int](int)
     seen = rest = 0
     for block in blocks:
@@ -145,7 +166,7 @@ def _slots_by_key(
 
 
 def _take_out(
-    public: PublicKey, fold: Fold, blocks: Sequence[Block], later: LaterKeys
+    public: MasterPublic, fold: Fold, blocks: Sequence[Block], later: LaterKeys
 ) -> list[Fold]:
     if not blocks:
         return [fold]
@@ -154,7 +175,7 @@ def _take_out(
     parts = []
     for key, slots in _slots_by_key(public, [own, *_within(blocks, fold.present)], later):
         old = _within(blocks, slots)
-        a, beta = _combine(key, slots, [own.only(slots), *(_negated(key, b) for b in old)])
+        a, beta = subtracted(key, slots, own, old)
         part = replace(
             fold,
             present=slots,
@@ -179,32 +200,3 @@ def _labels(items: Iterable[Holding]) -> list[Member]:
 def _table(members: Sequence[Member], slots: int) -> bytes:
     pack = _MEMBER.pack
     return b"".join([pack(seed, rev, own & slots) for seed, rev, own in members if own & slots])
-
-
-def _negated(public: PublicKey | None, block: Block) -> Block:
-    a = words.from_bytes(block.a)
-    block = replace(block, a=words.to_bytes(words.subtract(np.zeros_like(a), a)))
-    if public is None:
-        return block
-    inverses = (
-        gmpy2.invert(public.unpack(block.beta[start : start + public.width]), public.n)
-        for start in range(0, len(block.beta), public.width)
-    )
-    return replace(block, beta=b"".join(map(public.pack, inverses)))
-
-
-def _combine(public: PublicKey | None, slots: int, blocks: Sequence[Block]) -> tuple[bytes, bytes]:
-    """For each slot, the sum of a and, given their key, the product of beta."""
-    flags = to_flags([slots, *(block.present for block in blocks)])
-    a = np.zeros((len(blocks), PAGE_SLOTS), _A)
-    a[flags[1:]] = np.frombuffer(b"".join([block.a for block in blocks]), _A)
-    table = words.from_bytes(a.tobytes()).reshape(len(blocks), PAGE_SLOTS, 2)
-    sums = words.to_bytes(words.column_totals(table)[flags[0]])
-    if public is None:
-        return sums, b""
-    betas, width = b"".join(block.beta for block in blocks), public.width
-    products = dict.fromkeys(offsets(slots), 1)
-    for index, at in enumerate(np.nonzero(flags[1:])[1].tolist()):
-        factor = public.unpack(betas[index * width : (index + 1) * width])
-        products[at] = products[at] * factor % public.n
-    return sums, b"".join(public.pack(product) for product in products.values())

@@ -50,7 +50,11 @@ class SealedSeed:
     @classmethod
     def from_bytes(cls, data: bytes, public: PublicKey) -> Self:
         """Read what `to_bytes` wrote."""
-        _, payload = envelope.unwrap("sealed-seed", data, public.key_id)
+        return cls.parse(envelope.unwrap("sealed-seed", data, public.key_id)[1], public)
+
+    @classmethod
+    def parse(cls, payload: bytes, public: PublicKey) -> Self:
+        """Read an id and the two ciphertexts that follow it."""
         if len(payload) != SEED_ID_BYTES + 2 * public.width:
             raise FormatError(
                 "a sealed seed has an id and two whole ciphertexts; check that it is not truncated"

@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from hushmeter_core.blocks import KeyId, Name, SeedId
 from hushmeter_core.channels import MAX_DECIMALS
-from hushmeter_core.deployment import Deployment
+from hushmeter_core.deployment import Deployment, MasterPublic
 from hushmeter_core.errors import FormatError, InputError
 from hushmeter_core.pages import PAGE_LIMIT, PAGE_SLOTS
 from hushmeter_core.runs import Integers
@@ -18,6 +18,7 @@ from hushmeter_core.runs import Integers
 SERIES_CHANNEL = 0  # of a secret series' labels, whose seeds encrypt nothing else
 MAX_SERIES_MAGNITUDE = 10**15
 MAX_SECRET_SLOTS = 600_000  # in one addition, which is one request
+_WIDEST_BETA = 384  # bytes, for which that many fit
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,62}")
 # Built-in tables and columns, and words that DuckDB or sqlglot take as a name only in quotes.
@@ -33,6 +34,10 @@ _TAKEN = """readings totals ts cohort meter meters
     rlike rollback select semi session_user show similar some summarize symmetric table
     tablesample then to trailing true uncache union unique unpack unpivot using values variadic
     verbose when where window with xor"""
+
+
+def most_secret_slots(public: MasterPublic) -> int:
+    return MAX_SECRET_SLOTS * _WIDEST_BETA // max(public.width, _WIDEST_BETA)
 
 
 def series_name(text: str) -> str:

@@ -71,6 +71,7 @@ def import_files(
     """
     from hushmeter.embedded.background import background_hand_off
     from hushmeter.embedded.gateways import learn_channels
+    from hushmeter.importer.engines import require_profile
     from hushmeter.importer.ledger import locked_ledger
     from hushmeter.importer.run import import_table
     from hushmeter_gateway.corrections import waiting_corrections
@@ -78,10 +79,14 @@ def import_files(
     from hushmeter_gateway.store import Store
 
     if products and not lean:
-        raise click.UsageError("--product is for --lean: the full profile answers any product")
+        raise click.UsageError(
+            "--product is for --lean: the full profile and the multi-key engine answer any product"
+        )
     if vouch and not correct:
         raise click.UsageError("--vouch is for --correct")
     folders = Home.find(home, gateway_name)
+    with Store(folders.gateway) as store:
+        require_profile(store.deployment, lean=lean, products=bool(products))
     learn_channels(folders, cloud)
     table = reading.read_table(folders, files, layout)
     with (

@@ -94,7 +94,8 @@ def retain(betas: _Age | None, days: _Age | None, yes: bool, home: Path) -> None
 
     AGE is a number of days such as 90d, which every later compaction applies too; or forever,
     which ends that; or a date, which drops once what lies before it. Without betas, sums and
-    bills on public tariffs go on, and so do products that the daily moments answer.
+    bills on public tariffs go on, and so do products that the daily moments answer. A
+    multi-key store cannot do without its betas.
 
     \b
     hushmeter store retain --betas 90d --days 730d --home town
@@ -109,6 +110,8 @@ def retain(betas: _Age | None, days: _Age | None, yes: bool, home: Path) -> None
         raise click.UsageError("Give --betas or --days. `hushmeter store status` shows both.")
     cloud = _cloud(home)
     with cloud.open_store() as opened:
+        if betas not in (None, _FOREVER):
+            retention.require_droppable_betas(opened)
         wanted = now = opened.settings()
         for age, kept, first in (
             (betas, "keep_betas", "betas_from"),

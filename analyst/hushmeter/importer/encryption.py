@@ -38,8 +38,9 @@ def encrypt(public: PublicKey, streams: Sequence[Stream], *, lean: bool) -> list
     readings = [s for s in streams if s.channel < PRODUCT_BASE]
     products = [s for s in streams if s.channel >= PRODUCT_BASE]
     if lean:
-        return _lean_blocks(readings)[0] + _lean_blocks([*map(_squared, readings), *products])[0]
-    return _with_betas(public, *_lean_blocks(readings)) + _lean_blocks(products)[0]
+        return lean_blocks(readings)[0] + lean_blocks([*map(_squared, readings), *products])[0]
+    blocks, masks = lean_blocks(readings)
+    return with_betas(blocks, public.encrypt_many(masks)) + lean_blocks(products)[0]
 
 
 def _squared(s: Stream) -> Stream:
@@ -48,7 +49,7 @@ def _squared(s: Stream) -> Stream:
     return Stream(s.meter, s.cohort, s.seed, channel, s.revision, squares)
 
 
-def _lean_blocks(streams: Sequence[Stream]) -> tuple[list[Block], Words]:
+def lean_blocks(streams: Sequence[Stream]) -> tuple[list[Block], Words]:
     """The blocks and their masks, in one pass: a large cohort's streams are many and short."""
     slots = [s.column.slots for s in streams]
     masks = masks_of_many([(s.seed, s.channel, s.revision) for s in streams], slots)
@@ -67,10 +68,11 @@ def _lean_blocks(streams: Sequence[Stream]) -> tuple[list[Block], Words]:
     return blocks, masks
 
 
-def _with_betas(public: PublicKey, blocks: Sequence[Block], masks: Words) -> list[Block]:
-    """The same blocks in the full profile."""
-    betas = public.encrypt_many(masks)
-    edges = accumulate((block.present.bit_count() * public.width for block in blocks), initial=0)
+def with_betas(blocks: Sequence[Block], betas: bytes) -> list[Block]:
+    """The same blocks in the full profile, given a beta for each of their slots in turn."""
+    counts = [block.present.bit_count() for block in blocks]
+    width = len(betas) // max(sum(counts), 1)
+    edges = accumulate((count * width for count in counts), initial=0)
     return [
         replace(block, beta=betas[start:end])
         for block, (start, end) in zip(blocks, pairwise(edges), strict=True)

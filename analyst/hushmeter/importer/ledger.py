@@ -16,6 +16,7 @@ from hushmeter_core.channels import factors
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import UnavailableError
 from hushmeter_core.records import DamagedError, pack_record, unpack_record
+from hushmeter_core.sealing import sealed_bytes
 from hushmeter_core.seeds import SEED_BYTES, SealedSeed, Seed
 from hushmeter_core.store_format import StoreFormat
 
@@ -64,6 +65,7 @@ class Ledger:
     def __init__(self, path: Path, deployment: Deployment) -> None:
         self._db = open_private_store(path, _FORMAT, deployment)
         self._key_id = deployment.key_id
+        self._seed_record_bytes = _SEALED_FROM + sealed_bytes(deployment.public)
         self._last_spent = last_spent_seed(self._db, path.parent)
 
     def close(self) -> None:
@@ -77,6 +79,9 @@ class Ledger:
             try:
                 payload = unpack_record(self._key_id, meter.encode(), record)
             except DamagedError:
+                history.doubtful = True
+                continue
+            if len(payload) != self._seed_record_bytes:
                 history.doubtful = True
                 continue
             seed = Seed(payload[:SEED_BYTES])

@@ -9,7 +9,8 @@ from typing import Protocol
 import numpy as np
 
 from hushmeter.held import Held
-from hushmeter.importer.encryption import Stream, encrypt
+from hushmeter.importer.encryption import Stream
+from hushmeter.importer.engines import Encryptor, open_encryptor, require_profile
 from hushmeter.importer.ledger import Ledger, OwnSeed
 from hushmeter.importer.survey import Outcome, Survey, Surveyor
 from hushmeter.tables import Column, Table
@@ -18,9 +19,9 @@ from hushmeter_core.channels import PRODUCT_BASE, Channel, product_channel, unde
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import InputError
 from hushmeter_core.moves import Placement
+from hushmeter_core.multikey.bcp import PublicKey
 from hushmeter_core.pages import PAGE_SLOTS
 from hushmeter_core.runs import Integers
-from hushmeter_core.sealing import seal_many
 from hushmeter_core.seeds import SealedSeed, Seed
 
 _FULL_READINGS_PER_COMMIT = 1 << 12
@@ -41,6 +42,7 @@ class Gateway(Protocol):
         seeds: Iterable[tuple[str, str, SealedSeed]],
         key_id: bytes,
     ) -> None: ...
+    def product_key(self, cohort: str) -> PublicKey: ...
     def store_and_close(self, blocks: Sequence[Block]) -> None: ...
     def hand_off(self) -> None: ...
 
@@ -63,6 +65,7 @@ def import_table(
     Unless `vouched` for, a correction must be known to differ from all of its earlier values.
     A long import enters `background`, for a hand-off that returns at once.
     """
+    require_profile(deployment, lean=lean, products=bool(products))
     places = {h.meter: gateway.placement_for(h.meter, h.cohort) for h in table.households}
     channels = gateway.channels()
     channels += undeclared(channels, table.channels)
@@ -79,26 +82,28 @@ def import_table(
         for (channel, revision), column in found.pending.items():
             if revision and channel < PRODUCT_BASE:
                 gateway.check_correctable(meter, channel, revision, column.slots)
-    seeds = _seeds(deployment, ledger, gateway, {m: s for m, s in surveys.items() if s.pending})
-    roster = [(meter, places[meter].first, own.sealed) for meter, own in seeds.items()]
-    gateway.enrol(channels, roster, deployment.public.key_id)
-    streams: dict[str, list[Stream]] = defaultdict(list)
-    for meter, own in seeds.items():
-        for (channel, revision), column in surveys[meter].pending.items():
-            for cohort, part in _by_cohort(places[meter], column):
-                streams[cohort].append(Stream(meter, cohort, own.seed, channel, revision, part))
-    done, total = 0, sum(map(_count, streams.values()))
-    size = _LEAN_READINGS_PER_COMMIT if lean else _FULL_READINGS_PER_COMMIT
-    if background is None or total <= size:
-        background = nullcontext(gateway.hand_off)
-    with background as hand_off:
-        for portion in (p for members in streams.values() for p in _portions(members, size)):
-            blocks = encrypt(deployment.public, portion, lean=lean)
-            ledger.add_blocks(blocks)
-            gateway.store_and_close(blocks)
-            hand_off()
-            done += _count(portion)
-            progress(done, total)
+    due = {meter: found for meter, found in surveys.items() if found.pending}
+    with open_encryptor(deployment, lambda c: gateway.product_key(c), lean=lean) as encryptor:
+        seeds = _seeds(deployment, ledger, gateway, encryptor, due)
+        roster = [(meter, places[meter].first, own.sealed) for meter, own in seeds.items()]
+        gateway.enrol(channels, roster, deployment.public.key_id)
+        streams: dict[str, list[Stream]] = defaultdict(list)
+        for meter, own in seeds.items():
+            for (channel, revision), column in surveys[meter].pending.items():
+                for cohort, part in _by_cohort(places[meter], column):
+                    streams[cohort].append(Stream(meter, cohort, own.seed, channel, revision, part))
+        done, total = 0, sum(map(_count, streams.values()))
+        size = _LEAN_READINGS_PER_COMMIT if lean else _FULL_READINGS_PER_COMMIT
+        if background is None or total <= size:
+            background = nullcontext(gateway.hand_off)
+        with background as hand_off:
+            for portion in (p for members in streams.values() for p in _portions(members, size)):
+                blocks = encryptor.encrypt(portion[0].cohort, portion)
+                ledger.add_blocks(blocks.recorded)
+                gateway.store_and_close(blocks.sent)
+                hand_off()
+                done += _count(portion)
+                progress(done, total)
     gateway.hand_off()
     return surveyor.outcome
 
@@ -129,7 +134,11 @@ def _count(streams: Sequence[Stream]) -> int:
 
 
 def _seeds(
-    deployment: Deployment, ledger: Ledger, gateway: Gateway, surveys: dict[str, Survey]
+    deployment: Deployment,
+    ledger: Ledger,
+    gateway: Gateway,
+    encryptor: Encryptor,
+    surveys: dict[str, Survey],
 ) -> dict[str, OwnSeed]:
     kept, fresh = {}, {}
     for meter, found in surveys.items():
@@ -137,7 +146,7 @@ def _seeds(
             kept[meter] = found.seed
         else:
             fresh[meter] = Seed.generate()
-    sealed = seal_many(deployment.public, list(fresh.values()))
+    sealed = encryptor.seal(list(fresh.values()))
     made = {
         meter: OwnSeed(seed, own, deployment.public.key_id)
         for (meter, seed), own in zip(fresh.items(), sealed, strict=True)

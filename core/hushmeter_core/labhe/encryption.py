@@ -11,7 +11,7 @@ from hushmeter_core.joye_libert import PublicKey
 from hushmeter_core.labhe.ciphertext import Ciphertext
 from hushmeter_core.labhe.label import LABEL_BYTES, Label
 from hushmeter_core.labhe.program import Program, valid_bound
-from hushmeter_core.seeds import SEED_BYTES, SEED_ID_BYTES, SealedSeed, Seed
+from hushmeter_core.seeds import SEED_BYTES, SealedSeed, Seed
 
 DEFAULT_BOUND = 1 << 31
 
@@ -49,7 +49,7 @@ class Sender:
         """Read what `to_bytes` wrote."""
         _, payload = envelope.unwrap("sender", data, public.key_id)
         bound, rest = payload[: words.BYTES], payload[words.BYTES :]
-        sealed = SealedSeed(rest[:SEED_ID_BYTES], rest[SEED_ID_BYTES:])
+        sealed = SealedSeed.parse(rest, public)
         return cls(public, sealed, valid_bound(int.from_bytes(bound, "little")))
 
 

@@ -5,7 +5,13 @@ import hashlib
 from hushmeter_core.errors import FormatError
 from hushmeter_core.multikey.bcp import Group, SecretKey
 from hushmeter_core.multikey.parameters import Parameters
-from hushmeter_core.multikey.possession import CHALLENGE_BYTES, Member, prove, response_bytes
+from hushmeter_core.multikey.possession import (
+    CHALLENGE_BYTES,
+    Member,
+    is_proven,
+    prove,
+    response_bytes,
+)
 from hushmeter_core.seeds import SealedSeed, Seed
 
 
@@ -18,6 +24,14 @@ def key_of(seed: Seed, group: Group) -> SecretKey:
 def enrolment_of(seed: Seed, group: Group) -> SealedSeed:
     """The proof is bound to the seed's id, which only one meter can enrol."""
     return SealedSeed(seed.id, pack_member(prove(seed.id.hex(), key_of(seed, group))))
+
+
+def is_enrolment(parameters: Parameters, sealed: SealedSeed) -> bool:
+    """Whether it is a key with a proof that holds for this seed."""
+    try:
+        return is_proven(unpack_member(parameters, sealed.id.hex(), sealed.data))
+    except FormatError:
+        return False
 
 
 def member_bytes(group: Group) -> int:
