@@ -1,5 +1,6 @@
 """The files by which a client of the cloud finds it, knows its deployment and proves its role."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +10,7 @@ from hushmeter.private_files import warn_if_exposed, write_private, write_whole
 from hushmeter_core import envelope
 from hushmeter_core.deployment import FILE_NAME, Deployment
 from hushmeter_core.documents import decode_document
-from hushmeter_core.errors import FormatError, InputError
+from hushmeter_core.errors import FormatError, InputError, PolicyError
 from hushmeter_core.messages import CA_FILE, TOKEN_KIND, decode_token
 
 ADDRESS_FILE = "cloud.json"
@@ -37,7 +38,23 @@ def read_deployment(folder: Path) -> Deployment:
             f"the {folder.name} is not in the home {folder.parent}: run this on the "
             f"{folder.name}'s host, or see `hushmeter setup --help`"
         )
-    return Deployment.from_json(read_file(folder / FILE_NAME))
+    deployment = Deployment.from_json(read_file(folder / FILE_NAME))
+    if deployment.engine == "multikey" and folder.name in ("analyst", "operator"):
+        refuse_helper_key(folder)
+    return deployment
+
+
+def refuse_helper_key(folder: Path) -> None:
+    """With that key, a client could open what is delivered to others."""
+    for path in folder.rglob("*"):
+        # Closing a file drops this process's SQLite locks on it, so no store is opened here.
+        if path.is_file() and path.suffix not in (".db", ".db-wal", ".db-shm"):
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                if envelope.starts_kind(file.read(64), envelope.HELPER_KEY_KIND):
+                    raise PolicyError(
+                        f"{path} is the helper's key, which reads every ciphertext: remove it "
+                        f"from the {folder.name}'s folder"
+                    )
 
 
 def write_token(path: Path, deployment: Deployment, token: str) -> None:

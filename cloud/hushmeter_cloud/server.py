@@ -1,27 +1,23 @@
 """Runs the cloud's API."""
 
-import asyncio
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-import uvicorn
-
 from hushmeter_cloud.api import build_app
 from hushmeter_cloud.cluster import Cluster
 from hushmeter_cloud.evaluator import InProcess, evaluate
-from hushmeter_cloud.folder import Cloud
+from hushmeter_cloud.folder import Cloud, FindHelper
 from hushmeter_cloud.guard import limit_open_routes
-from hushmeter_cloud.http_protocol import BoundedProtocol
-from hushmeter_cloud.listener import LOOPBACK, Identity, Listener
-from hushmeter_cloud.observed import Observed
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.revocations import repeat_revocations
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.upkeep import Upkeep
-from hushmeter_core.errors import UnavailableError
+from hushmeter_core.errors import InputError, UnavailableError
 from hushmeter_core.plan import Part, Plan, Results
+from hushmeter_serving.listener import LOOPBACK, Identity, Listener
+from hushmeter_serving.observed import Observed
+from hushmeter_serving.server import ServerThread
 
 
 class Server:
@@ -39,33 +35,24 @@ class Server:
         identity: Identity | None = None,
         scheduler: str | None = None,
         upkeep: bool = False,
+        find_helper: FindHelper = lambda: None,
     ) -> None:
-        cloud = Cloud(folder)
+        self.cloud = cloud = Cloud(folder, find_helper)
+        multikey = cloud.deployment.engine == "multikey"
+        if multikey and scheduler:
+            raise InputError("the multi-key engine does not run on Dask: leave out --scheduler")
+        self._engine = self._evaluate_multikey if multikey else self._evaluate_labhe
         self._upkeep, self._keeps_up = Upkeep(cloud), upkeep
         self.app = Observed(limit_open_routes(build_app(cloud, self._evaluate), cloud.limits))
         repeat_revocations(cloud)
-        config = uvicorn.Config(
-            self.app,
-            log_config=None,
-            log_level="error",  # a stranger could fill the log with its warnings
-            interface="asgi3",
-            lifespan="off",
-            ws="none",
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_graceful_shutdown=10,
-        )
-        self._limits = cloud.limits
-        self._listener = Listener(host, port, identity, cloud.limits)
+        listener = Listener(host, port, identity, cloud.limits, "cloud")
         try:
             self._cluster = Cluster(scheduler) if scheduler else None
         except UnavailableError:
-            self._listener.close()
+            listener.close()
             raise
-        self.url, self.port = self._listener.url, self._listener.port
-        self._server = uvicorn.Server(config)
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
+        self.url, self.port = listener.url, listener.port
+        self._thread = ServerThread(self.app, listener, cloud.limits)
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -74,28 +61,28 @@ class Server:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._server.should_exit = True
+        self._thread.ask_to_stop()
         self._upkeep.stop()
-        self._thread.join()
-        self._listener.close()
+        self._thread.stop()
         if self._cluster:
             self._cluster.close()
 
     @property
     def is_running(self) -> bool:
-        return self._thread.is_alive()
-
-    async def _serve(self) -> None:
-        serving = asyncio.create_task(self._server.serve(sockets=[]))
-        accepting = asyncio.create_task(
-            self._listener.serve(lambda: BoundedProtocol(self._server, self._limits))
-        )
-        while not (self._server.should_exit or serving.done()):
-            await asyncio.wait([serving], timeout=0.1)
-        accepting.cancel()
-        await serving
+        return self._thread.is_running
 
     def _evaluate(self, store: Store, policy: Policy, plan: Plan) -> Iterator[Part | Results]:
-        runner = self._cluster.runner if self._cluster else InProcess
         with self._upkeep.held_back():
-            yield from evaluate(store, policy, plan, runner)
+            yield from self._engine(store, policy, plan)
+
+    def _evaluate_labhe(self, store: Store, policy: Policy, plan: Plan) -> Iterator[Part | Results]:
+        return evaluate(store, policy, plan, self._cluster.runner if self._cluster else InProcess)
+
+    def _evaluate_multikey(
+        self, store: Store, policy: Policy, plan: Plan
+    ) -> Iterator[Part | Results]:
+        from hushmeter_cloud.multikey import evaluation
+        from hushmeter_cloud.multikey.openings import Opener
+
+        with self.cloud.open_helper() as helper:
+            yield from evaluation.evaluate(store, policy, plan, helper, Opener(self.cloud, helper))

@@ -15,6 +15,7 @@ FORMAT = 1
 KEY_ID_BYTES = 8
 MASTER_KEY_KIND = "master-key"
 """The kind of anything that contains the master secret starts with this."""
+HELPER_KEY_KIND = f"{MASTER_KEY_KIND}-of-helper"
 
 _MAGIC = b"HMOB"
 _HEADER = struct.Struct("<4sHB8sQ")
@@ -67,7 +68,17 @@ def unwrap(kind: str, data: bytes, key_id: bytes | None = None) -> tuple[bytes, 
 
 def holds_master_secret(head: bytes) -> bool:
     """Tell from the first 64 bytes of a file whether it is a serialised master key."""
-    return head.startswith(_MAGIC) and head.startswith(MASTER_KEY_KIND.encode(), _HEADER.size)
+    return starts_kind(head, MASTER_KEY_KIND)
+
+
+def starts_kind(head: bytes, prefix: str) -> bool:
+    """Tell from the first 64 bytes of an object whether its kind starts like this."""
+    return head.startswith(_MAGIC) and head.startswith(prefix.encode(), _HEADER.size)
+
+
+def name_of_secret(head: bytes) -> str:
+    """For a file that `holds_master_secret`."""
+    return "the helper's key" if starts_kind(head, HELPER_KEY_KIND) else "the master secret"
 
 
 def _checksum(body: bytes) -> bytes:

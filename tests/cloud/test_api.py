@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from hushmeter.analyst import Analyst
 from hushmeter.client import CloudClient
 from hushmeter_cloud.folder import Cloud, Role
-from hushmeter_cloud.http_protocol import MAX_HEAD_BYTES
 from hushmeter_core import messages
 from hushmeter_core.errors import FormatError, InputError, PolicyError, QueryError, WrongKeyError
 from hushmeter_core.folds import fold_blocks
@@ -22,6 +21,7 @@ from hushmeter_core.runs import SEGMENT
 from hushmeter_core.seeds import Seed
 from hushmeter_gateway.shelf import shelved
 from hushmeter_gateway.uplink import Uplink
+from hushmeter_serving.http_protocol import MAX_HEAD_BYTES
 from support.homes import MARCH, ask, cli, kwh, withheld
 
 SUM = "SELECT count(*), sum(kwh) FROM readings"

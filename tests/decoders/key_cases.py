@@ -9,7 +9,7 @@ from unittest.mock import patch
 import msgspec
 
 from decoders.cases import Case, case, enveloped, through_file
-from hushmeter import master_files
+from hushmeter import key_locks, master_files
 from hushmeter.party_files import read_token
 from hushmeter_cloud.policy import Policy, Privacy
 from hushmeter_core import labhe
@@ -43,10 +43,8 @@ def a_locked_master_key(world):
     folder, deployment = world.scratch / "locked", world.deployment
     folder.mkdir(exist_ok=True)
     # Only the key's derivation is made cheap: it takes half a second, and parses nothing.
-    scrypt = master_files.Scrypt
-    cheap = partial(
-        patch.object, master_files, "Scrypt", lambda salt, *_: scrypt(salt, 32, 2, 8, 1)
-    )
+    scrypt = key_locks.Scrypt
+    cheap = partial(patch.object, key_locks, "Scrypt", lambda salt, *_: scrypt(salt, 32, 2, 8, 1))
     with cheap():
         master_files.write_master(folder, deployment, world.master, "words")
 

@@ -15,7 +15,6 @@ from hushmeter_cloud import server as server_module
 from hushmeter_cloud.audit import AuditLog
 from hushmeter_cloud.folder import Cloud, Role
 from hushmeter_cloud.limits import LIMITS_FILE, Limits
-from hushmeter_cloud.listener import Identity
 from hushmeter_cloud.rates import Rates
 from hushmeter_cloud.server import Server
 from hushmeter_core import messages
@@ -24,6 +23,7 @@ from hushmeter_core.handoff import Batch, Claim
 from hushmeter_core.plan import Part, Plan, Results, Selection, Term
 from hushmeter_core.runs import SEGMENT
 from hushmeter_gateway.uplink import Uplink
+from hushmeter_serving.listener import Identity
 from support.homes import MARCH, ROOT, cli, wait_until
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from hushmeter import certificates, master_files
+from hushmeter import certificates, key_locks
 from hushmeter.analyst import Analyst
 from hushmeter.embedded import secured_broker
 from hushmeter.embedded.broker import free_port
@@ -22,7 +22,6 @@ from hushmeter.embedded.home import Home
 from hushmeter.master_files import is_locked, read_master, write_master
 from hushmeter.party_files import read_deployment
 from hushmeter.tls_files import TlsFiles
-from hushmeter_cloud.listener import Identity
 from hushmeter_cloud.server import Server
 from hushmeter_core.errors import FormatError, InputError, PolicyError
 from hushmeter_core.handoff import Batch
@@ -34,6 +33,7 @@ from hushmeter_gateway.credentials import Credentials
 from hushmeter_gateway.mqtt import Session
 from hushmeter_gateway.store import Store
 from hushmeter_gateway.uplink import Uplink
+from hushmeter_serving.listener import Identity
 from support.homes import HUSHMETER, ask, cli, load, running, street, total, wait_until
 
 PASSPHRASE = "a café on the far bank"
@@ -363,7 +363,7 @@ def test_a_cloud_that_hangs_does_not_hold_up_a_gateways_stop(new_home, monkeypat
 
 @pytest.fixture
 def locked(new_home, master, monkeypatch):
-    monkeypatch.setattr(master_files, "_COST", 14)
+    monkeypatch.setattr(key_locks, "_COST", 14)
     monkeypatch.delenv("HUSHMETER_PASSPHRASE_FILE", raising=False)
     home = new_home()
     write_master(home.analyst, read_deployment(home.analyst), master, PASSPHRASE)

@@ -45,10 +45,9 @@ def cloud(home: Path, port: int | None, listen: str, scheduler: str | None, upke
         from hushmeter.party_files import read_address
         from hushmeter.private_files import warn_if_exposed
         from hushmeter.tls_files import TlsFiles
-        from hushmeter_cloud.listener import Identity
         from hushmeter_cloud.segment_reader import preload
-        from hushmeter_cloud.server import Server
         from hushmeter_core.messages import cloud_address
+        from hushmeter_serving.listener import Identity
 
         folders = Home.find(home)
         address, tls, identity = read_address(folders.cloud), TlsFiles(folders.cloud), None
@@ -60,13 +59,8 @@ def cloud(home: Path, port: int | None, listen: str, scheduler: str | None, upke
             port = public.port or (443 if secure else 80)
         preload()
         server = stack.enter_context(
-            Server(
-                folders.cloud,
-                port,
-                host=listen,
-                identity=identity,
-                scheduler=scheduler,
-                upkeep=upkeep,
+            folders.cloud_server(
+                port, host=listen, identity=identity, scheduler=scheduler, upkeep=upkeep
             )
         )
         # A client needs the name that is in the certificate.

@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 
 from hushmeter.analyst import Analyst
 from hushmeter.cloud_operator import Operator
-from hushmeter.embedded.home import PARTIES, Home
+from hushmeter.embedded.helper_folder import create_helper, introduce
+from hushmeter.embedded.home import Home
 from hushmeter.private_files import flush as flush
 from hushmeter_cloud.folder import Cloud, Role
 from hushmeter_cloud.policy import Policy
@@ -15,6 +16,7 @@ from hushmeter_core.channels import Channel, default_channel
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import InputError
 from hushmeter_core.master import MasterKey
+from hushmeter_core.multikey.helper import Helper
 from hushmeter_gateway.folder import create_gateway
 from hushmeter_gateway.store import Forward, Settings
 
@@ -31,7 +33,7 @@ def require_vacant(path: Path) -> None:
 
 def create_home(
     path: Path,
-    master: MasterKey,
+    master: MasterKey | Helper,
     *,
     interval: int,
     zone: ZoneInfo,
@@ -56,17 +58,16 @@ def create_home(
         Analyst.create(
             draft.analyst,
             deployment,
-            master,
+            master if isinstance(master, MasterKey) else None,
             statistics_token=cloud.issue_token(Role.STATISTICS),
             billing_token=cloud.issue_token(Role.BILLING),
             passphrase=passphrase,
         )
+        if isinstance(master, Helper):
+            create_helper(draft.helper, deployment, master, passphrase)
+            introduce(draft.cloud, draft.helper)
         Operator.create(draft.operator, deployment, cloud.issue_token(Role.OPERATOR))
-        for party in PARTIES:
-            (draft.path / party).rename(path / party)
-    for made in [
-        path,
-        *(p for party in PARTIES for p in (path / party, *(path / party).iterdir())),
-    ]:
+        folders = [folder.rename(path / folder.name) for folder in sorted(draft.path.iterdir())]
+    for made in [path, *(p for folder in folders for p in (folder, *folder.iterdir()))]:
         flush(made)
     return Home(path)

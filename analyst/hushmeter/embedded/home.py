@@ -1,17 +1,23 @@
 """A deployment's home, and the way to its cloud."""
 
-import fcntl
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from hushmeter.embedded.endpoints import announce, announced_url
+from hushmeter.embedded.helpers import HelperOnDemand
 from hushmeter.party_files import read_address
-from hushmeter_core.errors import InputError, UnavailableError
+from hushmeter_core.errors import InputError
 from hushmeter_core.handoff import FIRST_GATEWAY
 from hushmeter_core.names import checked_party_name
+
+if TYPE_CHECKING:
+    from hushmeter_cloud.folder import Cloud
+    from hushmeter_cloud.server import Server
 
 log = logging.getLogger(__name__)
 
@@ -19,8 +25,8 @@ HOME_VARIABLE = "HUSHMETER_HOME"
 PARTIES = ("analyst", "gateway", "cloud", "operator")
 SEPARATES_NOTHING = "Embedded mode: all parties share one home, so this separates nothing."
 
-_ENDPOINT_FILE = "endpoint"
 _GATEWAYS = "gateways"
+_FURTHER_FOLDERS = (_GATEWAYS, "broker", "helper")
 
 
 def checked_gateway_name(name: str) -> str:
@@ -57,7 +63,7 @@ class Home:
 
     @property
     def is_deployment(self) -> bool:
-        return any((self.path / party).exists() for party in (*PARTIES, _GATEWAYS, "broker"))
+        return any((self.path / party).exists() for party in (*PARTIES, *_FURTHER_FOLDERS))
 
     @property
     def analyst(self) -> Path:
@@ -84,6 +90,10 @@ class Home:
     @property
     def cloud(self) -> Path:
         return self.path / "cloud"
+
+    @property
+    def helper(self) -> Path:
+        return self.path / "helper"
 
     @property
     def operator(self) -> Path:
@@ -120,7 +130,7 @@ class Home:
     @contextmanager
     def cloud_url(self, given: str | None = None) -> Iterator[str]:
         """The one given, running or recorded, or else that of a cloud started for now."""
-        if url := given or self._announced_url() or self.recorded_url:
+        if url := given or announced_url(self.cloud) or self.recorded_url:
             yield url
             return
         if not self.cloud.exists():
@@ -128,31 +138,29 @@ class Home:
                 f"the cloud is not in the home {self.path}, which has not joined one either: "
                 "run `hushmeter setup client` with the cloud's invitation, or give --cloud"
             )
-        from hushmeter_cloud.server import Server
-
-        with Server(self.cloud) as server:
+        with self.cloud_server() as server:
             log.info(SEPARATES_NOTHING)
             yield server.url
 
     @contextmanager
-    def announce(self, url: str) -> Iterator[None]:
-        """Tell other commands where the cloud runs. The lock dies with the process."""
-        with (self.cloud / _ENDPOINT_FILE).open("a") as file:
-            if self._announced_url() is not None:
-                raise UnavailableError("this home's cloud is running already: stop that one first")
-            fcntl.flock(file, fcntl.LOCK_EX)
-            file.truncate(0)
-            file.write(url)
-            file.flush()
-            yield
+    def cloud_server(self, port: int = 0, **options: Any) -> Iterator["Server"]:
+        """The cloud at work. A helper in this home starts when the first task needs it."""
+        from hushmeter_cloud.server import Server
 
-    def _announced_url(self) -> str | None:
-        try:
-            with (self.cloud / _ENDPOINT_FILE).open() as file:
-                try:
-                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    return file.read()
-        except FileNotFoundError:
-            pass
-        return None
+        with (
+            HelperOnDemand(self.helper) as helper,
+            Server(self.cloud, port, find_helper=helper, **options) as server,
+        ):
+            yield server
+
+    @contextmanager
+    def open_cloud(self) -> Iterator["Cloud"]:
+        """The cloud's folder with the way to its helper, for work that needs no server."""
+        from hushmeter_cloud.folder import Cloud
+
+        with HelperOnDemand(self.helper) as helper:
+            yield Cloud(self.cloud, helper)
+
+    def announce(self, url: str) -> AbstractContextManager[None]:
+        """Tell other commands where the cloud runs."""
+        return announce(self.cloud, url)

@@ -9,12 +9,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from hushmeter_cloud.limits import Limits
 from hushmeter_core.errors import InputError, UnavailableError
+from hushmeter_serving.limits import ConnectionLimits
 
 log = logging.getLogger(__name__)
 
 LOOPBACK = "127.0.0.1"
+
+_INVITING = {"cloud": "setup invite", "helper": "helper invite"}
 
 
 class Identity:
@@ -54,12 +56,14 @@ class Identity:
 class Listener:
     """Accepts by itself, since asyncio's server cannot count a peer that stalls in a handshake."""
 
-    def __init__(self, host: str, port: int, identity: Identity | None, limits: Limits) -> None:
+    def __init__(
+        self, host: str, port: int, identity: Identity | None, limits: ConnectionLimits, party: str
+    ) -> None:
         address = ipaddress.ip_address(host)
         if not (identity or address.is_loopback):
             raise InputError(
-                f"listening on {host} needs TLS: give the cloud its public address with "
-                "`hushmeter setup invite --url https://HOST:PORT`"
+                f"listening on {host} needs TLS: give the {party} its public address with "
+                f"`hushmeter {_INVITING[party]} --url https://HOST:PORT`"
             )
         self._identity, self._limits = identity, limits
         self._open: list[tuple[str, socket.socket]] = []

@@ -5,7 +5,7 @@ import asyncio
 import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from hushmeter_cloud.limits import Limits
+from hushmeter_serving.limits import ConnectionLimits
 
 MAX_HEAD_BYTES = 64 << 10
 
@@ -16,7 +16,7 @@ class BoundedProtocol(HttpToolsProtocol):
     The time for headers runs from the last answer, so it also ends a body that was refused.
     """
 
-    def __init__(self, server: uvicorn.Server, limits: Limits) -> None:
+    def __init__(self, server: uvicorn.Server, limits: ConnectionLimits) -> None:
         super().__init__(server.config, server.server_state, {})
         self._limits = limits
         self._head_bytes = 0

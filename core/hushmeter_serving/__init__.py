@@ -1,0 +1,1 @@
+"""The HTTP serving that cloud and helper share. It knows no route, key or store."""
