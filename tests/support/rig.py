@@ -3,7 +3,6 @@
 import secrets
 from contextlib import ExitStack
 
-from hushmeter_cloud.server import Server
 from hushmeter_core import words
 from hushmeter_core.channels import product_channel
 from hushmeter_core.frames import Enrol, Entry, Hello, Kind, Reading, Receipt, Status, Welcome
@@ -22,7 +21,7 @@ class Rig(ExitStack):
         super().__init__()
         self.home = home
         self.store = self.enter_context(Store(home.gateway))
-        self.url = self.enter_context(Server(home.cloud)).url
+        self.url = self.enter_context(home.cloud_server()).url
         self.enter_context(home.announce(self.url))
         self.desk = self.enter_context(open_desk(self.store, self.url))
         self.reception = Reception(self.store, Credentials(home.gateway, self.store.key_id))
