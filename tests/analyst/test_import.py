@@ -4,8 +4,9 @@ import sys
 import pytest
 
 from hushmeter.importer import run as importer
-from hushmeter.importer.ledger import locked_ledger
+from hushmeter.importer.ledger import OwnSeed, locked_ledger
 from hushmeter_core.errors import UnavailableError
+from hushmeter_core.seeds import SealedSeed, Seed
 from hushmeter_gateway.desk import Desk
 from hushmeter_gateway.store import Store
 from support.homes import MARCH, ask, cli, flip_bit, kwh, listing, load, street, total
@@ -158,3 +159,14 @@ def test_a_declared_channel_keeps_its_scale_and_range(tmp_path):
         "for good"
         in cli("enroll", "b", "--home", home, "--channel", "volts:2:0:400", status=1).stderr
     )
+
+
+def test_a_ledger_does_not_go_on_with_a_sealed_seed_of_the_wrong_length(new_home):
+    home, seed = new_home(), Seed.generate()
+    with Store(home.gateway) as store, locked_ledger(home.importer, store.deployment) as ledger:
+        sealed = seed.seal(store.deployment.public)
+        short = SealedSeed(seed.id, sealed.data[:-1])
+        own = {"whole": sealed, "short": short}
+        ledger.add_seeds({name: OwnSeed(seed, each, store.key_id) for name, each in own.items()})
+        found = [ledger.history(name) for name in own]
+    assert [(len(history.seeds), history.doubtful) for history in found] == [(1, False), (0, True)]

@@ -334,3 +334,15 @@ def test_the_manual_runs_and_names_everything():
     exec("\n".join(examples), {})
     for name in labhe.__all__:
         assert getattr(labhe, name).__doc__ and name in manual
+
+
+@pytest.mark.parametrize("length", [1, 511, 513, 768])
+def test_a_sealed_seed_of_the_wrong_length_is_refused(master, key, length):
+    public, sender = master.public, key.encryptor.sender
+    sealed = SealedSeed(sender.sealed_seed.id, (sender.sealed_seed.data * 2)[:length])
+    with pytest.raises(FormatError, match="two whole ciphertexts"):
+        SealedSeed.from_bytes(sealed.to_bytes(public), public)
+    with pytest.raises(FormatError, match="two whole ciphertexts"):
+        labhe.Sender.from_bytes(labhe.Sender(public, sealed, sender.bound).to_bytes(), public)
+    with pytest.raises(WrongKeyError, match="was not sealed under"):
+        master.unseal(sealed)

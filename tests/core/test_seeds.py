@@ -139,7 +139,7 @@ def test_malformed_input():
     with pytest.raises(FormatError):
         Seed(bytes(31))
     with pytest.raises(FormatError):
-        SealedSeed(SEED.id, bytes(511))
+        SealedSeed(SEED.id, b"")
 
 
 def test_seeds_are_fresh_and_not_shown():

@@ -83,7 +83,7 @@ def import_table(
             if revision and channel < PRODUCT_BASE:
                 gateway.check_correctable(meter, channel, revision, column.slots)
     due = {meter: found for meter, found in surveys.items() if found.pending}
-    with open_encryptor(deployment, lambda c: gateway.product_key(c), lean=lean) as encryptor:
+    with open_encryptor(deployment, gateway.product_key, lean=lean) as encryptor:
         seeds = _seeds(deployment, ledger, gateway, encryptor, due)
         roster = [(meter, places[meter].first, own.sealed) for meter, own in seeds.items()]
         gateway.enrol(channels, roster, deployment.public.key_id)
