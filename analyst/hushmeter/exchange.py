@@ -14,8 +14,14 @@ from hushmeter_core.names import checked_party_name
 
 RoleName = Literal["gateway", "statistics", "billing", "operator"]
 Name = Annotated[str, msgspec.Meta(pattern=r"\A[a-z0-9][a-z0-9_-]{0,62}\Z")]
+KeyId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+Digest = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 
 _LARGEST_FILE = 1 << 20
+
+
+class _Kind(msgspec.Struct):
+    kind: str
 
 
 class Invitation(msgspec.Struct, frozen=True, tag="invitation", tag_field="kind"):
@@ -32,15 +38,33 @@ class Invitation(msgspec.Struct, frozen=True, tag="invitation", tag_field="kind"
 class Request(msgspec.Struct, frozen=True, tag="request", tag_field="kind"):
     """From a client to the cloud's operator: the hash of a token that stays with the client."""
 
-    key_id: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+    key_id: KeyId
     name: Name
     role: RoleName
     gateway: Name | None
-    token_sha256: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+    token_sha256: Digest
     format: int = FORMAT
 
 
-Document = TypeVar("Document", Invitation, Request)
+class HelperInvitation(msgspec.Struct, frozen=True, tag="helper invitation", tag_field="kind"):
+    """From the helper's operator to the cloud's. A multi-key deployment starts with it."""
+
+    url: str
+    authority: str | None
+    deployment: msgspec.Raw
+    format: int = FORMAT
+
+
+class HelperRequest(msgspec.Struct, frozen=True, tag="request to a helper", tag_field="kind"):
+    """From the cloud's operator to the helper's: the hash of a token that stays at the cloud."""
+
+    key_id: KeyId
+    name: Name
+    token_sha256: Digest
+    format: int = FORMAT
+
+
+Document = TypeVar("Document", bound=Invitation | Request | HelperInvitation | HelperRequest)
 
 
 def checked_name(name: str) -> str:
@@ -63,8 +87,15 @@ def read_public(path: Path, expected: str | None = None) -> bytes:
     return data
 
 
+def is_of_kind(data: bytes, kind: type[Document]) -> bool:
+    try:
+        return msgspec.json.decode(data, type=_Kind).kind == kind.__struct_config__.tag
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return False
+
+
 def decode(data: bytes, kind: type[Document], source: object) -> Document:
-    noun = kind.__name__.lower()
+    noun = kind.__struct_config__.tag
     try:
         return decode_document(str(source), data, kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -73,5 +104,5 @@ def decode(data: bytes, kind: type[Document], source: object) -> Document:
         ) from None
 
 
-def write(path: Path, document: Invitation | Request) -> None:
+def write(path: Path, document: msgspec.Struct) -> None:
     write_whole(path, msgspec.json.format(msgspec.json.encode(document)) + b"\n")

@@ -75,17 +75,23 @@ def read_token(path: Path, deployment: Deployment) -> str:
 
 def read_address(folder: Path) -> Address | None:
     """Embedded mode records none."""
+    path = _address_path(folder)
     try:
-        return decode_document(ADDRESS_FILE, (folder / ADDRESS_FILE).read_bytes(), Address)
+        return decode_document(path.name, path.read_bytes(), Address)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise FormatError(f"cannot read {folder / ADDRESS_FILE} ({error}): restore it") from None
+        raise FormatError(f"cannot read {path} ({error}): restore it") from None
 
 
 def write_address(folder: Path, url: str, gateway: str | None = None) -> None:
     document = msgspec.json.encode(Address(1, url, gateway))
-    write_whole(folder / ADDRESS_FILE, msgspec.json.format(document) + b"\n")
+    write_whole(_address_path(folder), msgspec.json.format(document) + b"\n")
+
+
+def _address_path(folder: Path) -> Path:
+    """The helper records its own address, and never learns the cloud's."""
+    return folder / ("address.json" if folder.name == "helper" else ADDRESS_FILE)
 
 
 def authority_of(folder: Path) -> Path | None:

@@ -76,6 +76,11 @@ def starts_kind(head: bytes, prefix: str) -> bool:
     return head.startswith(_MAGIC) and head.startswith(prefix.encode(), _HEADER.size)
 
 
+def is_store(head: bytes) -> bool:
+    """Tell from the first 64 bytes of a file whether it is SQLite's or Parquet's, as stores are."""
+    return head.startswith((b"SQLite format 3\0", b"PAR1"))
+
+
 def name_of_secret(head: bytes) -> str:
     """For a file that `holds_master_secret`."""
     return "the helper's key" if starts_kind(head, HELPER_KEY_KIND) else "the master secret"

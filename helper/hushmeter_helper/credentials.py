@@ -3,7 +3,7 @@
 import hmac
 import time
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -14,12 +14,14 @@ from hushmeter_core.messages import token_digest
 
 CREDENTIALS_FILE = "credentials.json"
 
+_Time = Annotated[int, msgspec.Meta(ge=1, lt=1 << 37)]
+
 
 class Credential(msgspec.Struct, frozen=True):
     name: str
     token_sha256: bytes
-    added: int
-    revoked: int | None = None
+    added: _Time
+    revoked: _Time | None = None
 
 
 class Credentials(msgspec.Struct, frozen=True):
@@ -51,6 +53,12 @@ class Credentials(msgspec.Struct, frozen=True):
     def find(self, token: str) -> Credential | None:
         digest = token_digest(token)
         return next((c for c in self.issued if hmac.compare_digest(c.token_sha256, digest)), None)
+
+    def merged(self, other: "Credentials") -> "Credentials":
+        """Those of both. One that either has revoked is revoked."""
+        both = {known.token_sha256: known for known in (*self.active, *other.active)}
+        both |= {c.token_sha256: c for c in (*self.issued, *other.issued) if c.revoked is not None}
+        return Credentials(sorted(both.values(), key=lambda known: known.added))
 
     def adding(self, name: str, digest: bytes, *, replacing: bool = False) -> "Credentials":
         for known in self.issued:

@@ -4,10 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from hushmeter_core.deployment import FILE_NAME, Deployment
+from hushmeter_core.envelope import is_store
 from hushmeter_core.errors import InputError, PolicyError
-
-# The helper has no database of its own, so any is another party's, whatever its name.
-_STORE_HEADS = (b"SQLite format 3\0", b"PAR1")
 
 
 def open_folder(folder: Path) -> Deployment:
@@ -23,9 +21,10 @@ def open_folder(folder: Path) -> Deployment:
 
 
 def refuse_stores(folder: Path) -> None:
+    """The helper has no store of its own, so any is another party's, whatever its name."""
     for path in filter(Path.is_file, folder.rglob("*")):
         with suppress(FileNotFoundError), path.open("rb") as file:
-            if file.read(16).startswith(_STORE_HEADS):
+            if is_store(file.read(64)):
                 raise PolicyError(
                     f"{path} is a store of a cloud or gateway, all of whose readings the helper's "
                     "key would open: remove it from the helper's folder"

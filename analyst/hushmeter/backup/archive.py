@@ -21,7 +21,7 @@ FORMAT = 1
 SUFFIX = ".backup"
 MANIFEST = "manifest.json"
 PARTY = re.compile(
-    r"analyst|broker|cloud|gateway|importer|meters|operator|supplier"
+    r"analyst|broker|cloud|gateway|helper|importer|meters|operator|supplier"
     r"|(gateways/|importer-)[a-z0-9][a-z0-9_-]{0,62}"
 )
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hushmeter.backup.archive import PARTY
 from hushmeter_core.deployment import FILE_NAME, Deployment
-from hushmeter_core.envelope import holds_master_secret
+from hushmeter_core.envelope import HELPER_KEY_KIND, holds_master_secret, is_store, starts_kind
 from hushmeter_core.errors import HushmeterError, InputError, PolicyError
 from hushmeter_core.store_format import READ_HEADER
 
@@ -94,14 +94,26 @@ def key_id_of(folder: Path) -> bytes | None:
 
 def require_unmixed(party: str, name: str, path: Path) -> None:
     """What decrypts and what it decrypts never share a folder, and so never an archive."""
+    head = b""
     if is_database(path):
         kind = header.kind if (header := header_of(path)) else ""
         secret, ciphertexts = kind == "seed cache", kind in _CIPHERTEXT_STORES
     else:
         with path.open("rb") as file:
-            secret = holds_master_secret(file.read(64))
+            secret = holds_master_secret(head := file.read(64))
         ciphertexts = name.endswith((".a.parquet", ".beta.parquet"))
-    if ciphertexts if party == "analyst" else secret:
+    if party == "helper":
+        if is_database(path) or is_store(head):
+            raise PolicyError(
+                f"helper/{name} is another party's store, and the helper's key must never lie "
+                "beside one: remove it from that folder"
+            )
+    elif starts_kind(head, HELPER_KEY_KIND):
+        raise PolicyError(
+            f"{party}/{name} is the helper's key, which reads every ciphertext: remove it from "
+            "that folder"
+        )
+    elif ciphertexts if party == "analyst" else secret:
         raise PolicyError(
             f"{party}/{name} {'decrypts' if secret else 'holds'} ciphertexts, and the analyst's "
             "secrets must never lie beside those: remove it from that folder"

@@ -49,6 +49,6 @@ def _outlasts(name: str, path: Path, draft: Path, since: datetime) -> bool:
     if name == "gateway.key":  # it only ever gains roots
         return path.stat().st_size > own.stat().st_size
     # A master secret never changes, and the backup's may be wanted for its passphrase.
-    if name.startswith("master") or not name.endswith(_SETTINGS):
+    if name.startswith(("master", "helper.key")) or not name.endswith(_SETTINGS):
         return False
     return path.stat().st_mtime > since.timestamp() and path.read_bytes() != own.read_bytes()

@@ -24,8 +24,8 @@ _NEXT = {
 def backup(folder: Path, home: Path, wanted: Sequence[str]) -> None:
     """Write an archive of each party into FOLDER, and print their paths.
 
-    The servers may run meanwhile. The archives are not encrypted: keep the analyst's away from
-    all others.
+    The servers may run meanwhile. The archives are not encrypted: keep the analyst's and the
+    helper's away from all others.
 
     \b
     hushmeter backup /mnt/backups --home town
@@ -42,13 +42,21 @@ def backup(folder: Path, home: Path, wanted: Sequence[str]) -> None:
             say(f"{party}: {error}")
             failed.append(party)
     kinds = {path.name.partition("-")[0] for path in folder.glob(f"*{SUFFIX}")}
-    if "analyst" in kinds and kinds & {"cloud", "gateway", "gateways"}:
+    holder = "helper" if "helper" in kinds or _is_multikey(home) else "analyst"
+    if holder in kinds and kinds & {"cloud", "gateway", "gateways"}:
         say(
             f"{folder} holds both the master secret and ciphertexts, which together give every "
-            "reading: move the analyst's archives elsewhere."
+            f"reading: move the {holder}'s archives elsewhere."
         )
     if failed:
         raise click.ClickException(f"no backup was made of {', '.join(failed)}: see above")
+
+
+def _is_multikey(home: Path) -> bool:
+    from hushmeter.backup.folders import deployment_of, parties_in
+
+    known = filter(None, (deployment_of(home / party) for party in parties_in(home)))
+    return any(deployment.engine == "multikey" for deployment in known)
 
 
 @click.command()

@@ -12,10 +12,12 @@ from hushmeter.cli.output import say
 
 if TYPE_CHECKING:
     from hushmeter.tls_files import OwnCertificate
+    from hushmeter_core.deployment import Engine
 
 Command = Callable[..., None]
 
 ROLES = ("gateway", "statistics", "billing", "operator")
+TO_CLIENTS = "to each gateway, analyst and operator"
 input_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -38,7 +40,11 @@ def ip_address(text: str) -> str:
 
 
 key_options = together(
-    options.params_option,
+    click.option(
+        "--params",
+        type=click.Choice(["jl3072", "jl2048", "bcp3072", "bcp2048"]),
+        help="The key's size.  [default: jl3072; for the multi-key engine, bcp3072]",
+    ),
     click.option(
         "--interval", type=options.interval, default="30m", metavar="TIME", help="A slot's length."
     ),
@@ -54,8 +60,8 @@ key_options = together(
         "--passphrase",
         "locked",
         is_flag=True,
-        help="Lock the master secret with a passphrase, which is asked for, or read from the file "
-        "that HUSHMETER_PASSPHRASE_FILE names.",
+        help="Lock the master secret, or the helper's key, with a passphrase, which is asked for, "
+        "or read from the file that HUSHMETER_PASSPHRASE_FILE names.",
     ),
 )
 policy_options = together(
@@ -111,6 +117,19 @@ certificate_options = together(
     click.option("--key", type=input_file, metavar="FILE", help="Its private key."),
     authority_option,
 )
+
+
+def parameter_set(engine: "Engine", given: str | None) -> str:
+    """The multi-key engine also takes labhe's name for a size, so one script serves both."""
+    own = {"labhe": "jl", "multikey": "bcp"}[engine] + (given or "3072")[-4:]
+    if given and given != own:
+        if engine == "labhe":
+            raise click.UsageError(
+                f"{given} is a size of the multi-key engine: use `init --engine multikey` or "
+                f"`setup helper`, or give --params {own}."
+            )
+        say(f"{given} names a labhe key, so the multi-key engine takes {own}, of the same size.")
+    return own
 
 
 def own_certificate(

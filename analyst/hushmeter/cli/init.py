@@ -15,11 +15,16 @@ from hushmeter.embedded.home import SEPARATES_NOTHING
 @shared.key_options
 @shared.policy_options
 @shared.forward_option
-@click.option("--engine", type=click.Choice(["labhe"]), default="labhe", expose_value=False)
+@click.option(
+    "--engine",
+    type=click.Choice(["labhe", "multikey"]),
+    default="labhe",
+    help="With `multikey` each meter has its own key, and a helper takes part in queries.",
+)
 @options.channel_option
 def init(
     home: Path,
-    params: str,
+    params: str | None,
     interval: int,
     zone: ZoneInfo,
     locked: bool,
@@ -27,6 +32,7 @@ def init(
     min_cohort: int | None,
     forward: Literal["all", "totals"],
     trust_analyst: bool,
+    engine: Literal["labhe", "multikey"],
     channel_specs: tuple[str, ...],
 ) -> None:
     """Make a deployment: a master key, and a folder for each party.
@@ -34,17 +40,20 @@ def init(
     \b
     hushmeter init --home town --tz Europe/London
     hushmeter init --home mine --policy open --interval 15m --channel volts:1:0:400
+    hushmeter init --home street --engine multikey
     """
     from hushmeter.embedded.create import create_home, require_vacant
     from hushmeter.passphrases import obtain_new_passphrase
     from hushmeter_cloud.policy import Policy
     from hushmeter_core.master import MasterKey
+    from hushmeter_core.multikey.helper_key import generate_helper
 
     channels = options.parse_channels(channel_specs, [])
     require_vacant(home)
+    params = shared.parameter_set(engine, params)
     passphrase = obtain_new_passphrase() if locked else None
     say(f"Making a {params} master key...")
-    master = MasterKey.generate(params)
+    master = MasterKey.generate(params) if engine == "labhe" else generate_helper(params)
     rules = Policy(policy, min_cohort or (1 if policy == "open" else 5), trust_analyst)
     made = create_home(
         home,
@@ -57,5 +66,6 @@ def init(
         passphrase=passphrase,
     )
     say(f"Made {home}, with master key {master.public.key_id.hex()} and the {policy} policy.")
-    say(f"Back up {made.analyst}: without it nothing can be decrypted.")
+    holder = made.analyst if engine == "labhe" else made.helper
+    say(f"Back up {holder}: without it nothing can be decrypted.")
     say(SEPARATES_NOTHING)

@@ -11,7 +11,7 @@ from hushmeter_core.deployment import FILE_NAME
 from hushmeter_core.errors import InputError
 
 if TYPE_CHECKING:
-    from hushmeter_core.deployment import Deployment
+    from hushmeter_core.deployment import Deployment, Engine
 
 
 @click.group()
@@ -37,6 +37,7 @@ def rotate(home: Path) -> None:
     from hushmeter import rotation
     from hushmeter.party_files import read_deployment
 
+    _require_rotating(home)
     analyst = _analyst(home)
     known = read_deployment(analyst)
     for folder in _party_folders(home):
@@ -75,6 +76,7 @@ def accept(file: Path, fingerprint: str, home: Path) -> None:
 
     if not _party_folders(home):
         raise InputError(f"no party in {home} has master keys: a broker needs none")
+    _require_rotating(home)
     offered = Deployment.from_json(exchange.read_public(file))
     if rotation.fingerprint(offered) != fingerprint.strip().lower():
         raise InputError(
@@ -97,16 +99,15 @@ def list_keys(home: Path, form: str) -> None:
     \b
     hushmeter key list --home town
     """
-    from hushmeter.master_files import is_locked, master_path
     from hushmeter.party_files import read_deployment
+    from hushmeter.relocking import lock_state
     from hushmeter.rotation import fingerprint
 
     rows = []
     for folder in _party_folders(home):
         deployment, party = read_deployment(folder), str(folder.relative_to(Home.find(home).path))
         for public in deployment.keys:
-            path = master_path(folder, deployment, public.key_id)
-            secret = ("locked" if is_locked(path) else "unlocked") if path.is_file() else None
+            secret = lock_state(folder, deployment, public.key_id)
             newest = fingerprint(deployment) if public is deployment.public else None
             rows.append((party, public.key_id.hex(), public.params, secret, newest))
     print_result(Result(["party", "key", "params", "secret", "fingerprint"], rows), form)
@@ -116,7 +117,7 @@ def list_keys(home: Path, form: str) -> None:
 @options.home_option()
 @click.option("--remove", is_flag=True, help="Store the secrets unlocked.")
 def passphrase(home: Path, remove: bool) -> None:
-    """Set, change or remove the passphrase of the master secrets.
+    """Set, change or remove the passphrase of the master secrets, or of the helper's key.
 
     It is asked for on the terminal, or read from the files that HUSHMETER_PASSPHRASE_FILE and
     HUSHMETER_NEW_PASSPHRASE_FILE name.
@@ -124,28 +125,30 @@ def passphrase(home: Path, remove: bool) -> None:
     \b
     hushmeter key passphrase --home town
     """
-    from hushmeter.master_files import is_locked, master_path, read_master, write_master
-    from hushmeter.party_files import read_deployment
-    from hushmeter.passphrases import obtain_new_passphrase, obtain_passphrase
+    from hushmeter.relocking import relock_helper_key, relock_masters
 
-    analyst = _analyst(home)
-    deployment = read_deployment(analyst)
-    ids = [public.key_id for public in deployment.keys]
-    locked = any(is_locked(master_path(analyst, deployment, key_id)) for key_id in ids)
-    old = obtain_passphrase() if locked else None
-    new = None if remove else obtain_new_passphrase(replacing=locked)
-    masters = []
-    for key_id in ids:
-        try:
-            masters.append(read_master(analyst, deployment, key_id, old))
-        except InputError:  # a change that broke off may have reached this key
-            if new is None:
-                raise
-            masters.append(read_master(analyst, deployment, key_id, new))
-    for master in masters:
-        write_master(analyst, deployment, master, new)
-    say(f"{'Unlocked' if remove else 'Locked'} {counted(len(masters), 'master secret')}.")
+    if _engine(home) == "multikey":
+        relock_helper_key(Home.find(home).helper, remove=remove)
+        what = "the helper's key"
+    else:
+        what = counted(relock_masters(_analyst(home), remove=remove), "master secret")
+    say(f"{'Unlocked' if remove else 'Locked'} {what}.")
     say("Backups made before now keep the lock that they had.")
+
+
+def _engine(home: Path) -> "Engine":
+    from hushmeter.party_files import read_deployment
+
+    return next((read_deployment(folder).engine for folder in _party_folders(home)), "labhe")
+
+
+def _require_rotating(home: Path) -> None:
+    if _engine(home) == "multikey":
+        raise InputError(
+            "the helper's key cannot be rotated, since every meter's key and every stored reading "
+            "is in its group: after a leak, start a new deployment. `hushmeter meter replace` "
+            "gives one meter a new key, and `hushmeter helper request` the cloud a new token"
+        )
 
 
 def _analyst(home: Path) -> Path:
@@ -157,7 +160,7 @@ def _analyst(home: Path) -> Path:
 def _party_folders(home: Path) -> list[Path]:
     """The cloud's is first, since it must know a key before a gateway sends under it."""
     path = Home.find(home).path
-    folders = [path / party for party in PARTIES] + list(path.glob("gateways/*"))
+    folders = [path / party for party in (*PARTIES, "helper")] + list(path.glob("gateways/*"))
     folders = [folder for folder in folders if (folder / FILE_NAME).is_file()]
     return sorted(folders, key=lambda folder: (folder != path / "cloud", folder))
 

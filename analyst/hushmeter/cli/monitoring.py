@@ -4,7 +4,7 @@ import logging
 import re
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from hushmeter.cli.output import say
 from hushmeter_core.errors import HushmeterError
 
 if TYPE_CHECKING:
+    from hushmeter.monitoring.listener import Watched
     from hushmeter_cloud.server import Server
     from hushmeter_gateway.service import Service
 
@@ -65,16 +66,26 @@ def monitoring_options(command: Callable[..., None]) -> Callable[..., None]:
     return watched
 
 
+def monitored(folder: Path, server: "Server | Service") -> AbstractContextManager[None]:
+    """For a running cloud or gateway."""
+
+    def watched() -> "Watched":
+        from hushmeter.embedded.metrics import watch
+
+        return watch(folder, server)
+
+    return monitored_by(watched)
+
+
 @contextmanager
-def monitored(folder: Path, server: "Server | Service") -> Iterator[None]:
-    """Serves the health and metrics of a running cloud or gateway, if --monitor asked for it."""
+def monitored_by(watch: Callable[[], "Watched"]) -> Iterator[None]:
+    """Serves a server's health and metrics, if --monitor asked for it."""
     context = click.get_current_context()
     if (address := context.meta.get(_ADDRESS)) is None:
         yield
         return
-    from hushmeter.embedded.metrics import watch
     from hushmeter.monitoring.listener import listen
 
-    with listen(address, watch(folder, server)) as url:
+    with listen(address, watch()) as url:
         say(f"Health and metrics are at {url}")
         yield

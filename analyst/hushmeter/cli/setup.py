@@ -13,17 +13,19 @@ from hushmeter.cli.invitation import (
 )
 from hushmeter.cli.limits import limits
 from hushmeter.cli.output import say
+from hushmeter.cli.setup_cloud import setup_cloud
+from hushmeter.cli.setup_helper import setup_helper
 from hushmeter.embedded.home import Home
 
 if TYPE_CHECKING:
     from hushmeter.exchange import RoleName
 
-_TO_CLIENTS = "to each gateway, analyst and operator"
 
-
-@click.group(commands=[limits])
+@click.group(commands=[limits, setup_cloud, setup_helper])
 def setup() -> None:
     """Set up the parties in separate homes. Only public files pass between them.
+
+    A multi-key deployment starts with `setup helper`, in place of `setup analyst`.
 
     \b
     hushmeter setup analyst --home analyst
@@ -37,7 +39,7 @@ def setup() -> None:
 @setup.command()
 @options.home_option()
 @shared.key_options
-def analyst(home: Path, params: str, interval: int, zone: ZoneInfo, locked: bool) -> None:
+def analyst(home: Path, params: str | None, interval: int, zone: ZoneInfo, locked: bool) -> None:
     """Make the master key, and the public deployment.json from which the cloud is set up.
 
     \b
@@ -52,6 +54,7 @@ def analyst(home: Path, params: str, interval: int, zone: ZoneInfo, locked: bool
 
     folders = Home(home.expanduser())
     require_room(folders, folders.analyst)
+    params = shared.parameter_set("labhe", params)
     passphrase = obtain_new_passphrase() if locked else None
     say(f"Making a {params} master key...")
     master = MasterKey.generate(params)
@@ -61,54 +64,6 @@ def analyst(home: Path, params: str, interval: int, zone: ZoneInfo, locked: bool
         write_master(draft, deployment, master, passphrase)
     say(f"Back up {folders.analyst}: without it nothing can be decrypted.")
     shared.hand_over(folders.analyst / FILE_NAME, "to the cloud's operator")
-
-
-@setup.command()
-@click.argument("deployment", type=shared.input_file)
-@options.home_option()
-@shared.fingerprint_option
-@click.option(
-    "--url",
-    required=True,
-    metavar="URL",
-    help="Where clients reach it, like https://cloud.example:8470.",
-)
-@shared.certificate_options
-@shared.policy_options
-@options.channel_option
-def cloud(
-    deployment: Path,
-    home: Path,
-    fingerprint: str | None,
-    url: str,
-    cert: Path | None,
-    key: Path | None,
-    ca: Path | None,
-    policy: Literal["standard", "open"],
-    min_cohort: int | None,
-    trust_analyst: bool,
-    channel_specs: tuple[str, ...],
-) -> None:
-    """Make the cloud from the analyst's deployment.json, and write the invitation for its clients.
-
-    Without --cert it makes a private certificate authority.
-
-    \b
-    hushmeter setup cloud deployment.json --url https://cloud.example:8470 --home cloud
-    """
-    from hushmeter.embedded import separate
-    from hushmeter_cloud.policy import Policy
-    from hushmeter_core.deployment import Deployment
-
-    own, channels = shared.own_certificate(cert, key, ca), options.parse_channels(channel_specs, [])
-    folders, facts = (
-        Home(home.expanduser()),
-        Deployment.from_json(shared.received(deployment, fingerprint)),
-    )
-    rules = Policy(policy, min_cohort or (1 if policy == "open" else 5), trust_analyst)
-    separate.make_cloud(folders, facts, rules, channels, url, own)
-    say(f"Made {folders.cloud}, for master key {facts.key_id.hex()} and the {policy} policy.")
-    shared.hand_over(separate.invite(folders), _TO_CLIENTS)
 
 
 @setup.command()
@@ -127,7 +82,7 @@ def invite(
 
     if (own := shared.own_certificate(cert, key, ca)) and not url:
         raise click.UsageError("--cert goes with --url; otherwise use `hushmeter tls install`.")
-    shared.hand_over(separate.invite(Home.find(home), url, own), _TO_CLIENTS)
+    shared.hand_over(separate.invite(Home.find(home), url, own), shared.TO_CLIENTS)
 
 
 @setup.command()
@@ -176,11 +131,13 @@ def client(
     hushmeter setup client invitation.json --role billing --name accounts --home analyst
     """
     from hushmeter.embedded.separate import make_client
+    from hushmeter.party_files import read_deployment
 
     folders = Home(home.expanduser())
     offer = read_invitation(folders, invitation, fingerprint, analyst_fingerprint)
     request = make_client(folders, offer, role, name or role)
-    if role != "operator" and not any(folders.analyst.glob("master*.key")):
+    needs_master = role != "operator" and read_deployment(folders.analyst).engine == "labhe"
+    if needs_master and not any(folders.analyst.glob("master*.key")):
         say(f"To decrypt, {folders.analyst} also needs the analyst's master*.key files.")
     shared.hand_over(request, "to the cloud's operator")
 

@@ -19,14 +19,16 @@ if TYPE_CHECKING:
 _place_options = shared.together(
     options.home_option(),
     click.option(
-        "--server", type=click.Choice(["cloud", "broker"]), help="Without it, each in the home."
+        "--server",
+        type=click.Choice(["cloud", "helper", "broker"]),
+        help="Without it, each in the home.",
     ),
 )
 
 
 @click.group()
 def tls() -> None:
-    """Look after the certificates of the cloud and the broker. Neither needs a restart.
+    """Look after the certificates of the cloud, the helper and the broker. None needs a restart.
 
     \b
     hushmeter tls show --home cloud
@@ -96,6 +98,7 @@ def install(
     hushmeter tls install --cert fullchain.pem --key privkey.pem --home cloud
     """
     from hushmeter.embedded.secured_broker import read_listener
+    from hushmeter.party_files import read_address
     from hushmeter_core.messages import cloud_address
 
     if (own := shared.own_certificate(cert, key, ca)) is None:
@@ -103,11 +106,12 @@ def install(
     folders = Home.find(home)
     files, *others = _chosen(folders, server)
     if others:
-        raise click.UsageError("This home has both servers: choose one with --server.")
+        raise click.UsageError("This home has several servers: choose one with --server.")
     if files.server == "broker":
         host = read_listener(folders).host
     else:
-        host = cloud_address(folders.recorded_url or "").hostname or ""
+        address = read_address(files.folder.parent)
+        host = cloud_address(address.url if address else "").hostname or ""
     with _telling_clients(folders, files):
         files.install(own, host)
     _say_expiry(files)
@@ -116,18 +120,19 @@ def install(
 def _chosen(home: Home, server: str | None) -> list["TlsFiles"]:
     from hushmeter.tls_files import TlsFiles
 
-    both = map(TlsFiles, (home.cloud, home.broker))
-    if found := [files for files in both if files.exist and server in (None, files.server)]:
+    every = map(TlsFiles, (home.cloud, home.helper, home.broker))
+    if found := [files for files in every if files.exist and server in (None, files.server)]:
         return found
     raise InputError(
         f"no {server or 'server'} in {home.path} has TLS: run `hushmeter setup invite --url "
-        "https://HOST:PORT` for a cloud, or `hushmeter broker setup`"
+        "https://HOST:PORT` for a cloud, `hushmeter helper invite` likewise, or "
+        "`hushmeter broker setup`"
     )
 
 
 @contextmanager
 def _telling_clients(home: Home, files: "TlsFiles") -> Iterator[None]:
-    from hushmeter.embedded import secured_broker, separate
+    from hushmeter.embedded import helper_setup, secured_broker, separate
 
     before = files.authority.exists() and files.authority.read_bytes()
     yield
@@ -135,6 +140,8 @@ def _telling_clients(home: Home, files: "TlsFiles") -> Iterator[None]:
         return
     if files.server == "cloud":
         shared.hand_over(separate.invite(home), "to each client, for `hushmeter setup update`")
+    elif files.server == "helper":
+        shared.hand_over(helper_setup.invite(home), "to the cloud, for `hushmeter helper join`")
     else:
         secured_broker.lead_gateways(home)
         say("The broker's authority has changed: tell every modem, and gateways in other homes.")

@@ -30,6 +30,7 @@ ESSENTIAL = {
     "analyst": (FILE_NAME,),
     "cloud": (FILE_NAME, STORE_FILE),
     "gateway": (FILE_NAME, "gateway.db", "gateway.key"),
+    "helper": (FILE_NAME, "helper.key"),
 }
 
 

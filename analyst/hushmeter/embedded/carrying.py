@@ -12,6 +12,7 @@ from hushmeter.backup.folders import connect, deployment_of, role_of
 from hushmeter.backup.newer_files import keep_newer_files
 from hushmeter.export.text import counted
 from hushmeter.master_files import is_locked, master_path
+from hushmeter.private_files import write_private
 from hushmeter_cloud import carrying as cloud_side
 from hushmeter_cloud.audit import AUDIT_FILE, AuditLog, local_event, verify_log
 from hushmeter_cloud.audit_merge import Merged, merge_log
@@ -26,12 +27,18 @@ from hushmeter_gateway.credentials import Credentials
 from hushmeter_gateway.retention import KEEP_SECONDS
 from hushmeter_gateway.store import STORE_FILE as GATEWAY_STORE
 from hushmeter_gateway.store import Store
+from hushmeter_helper.credentials import CREDENTIALS_FILE
+from hushmeter_helper.credentials import Credentials as HelperCredentials
 
 _KEYS = (
     "if the master key was rotated since, run `hushmeter key accept` with the newest "
     "deployment.json; the analyst needs the newer master-ID.key files too"
 )
 _TOKENS = "if a token was replaced since, get another with `hushmeter credential request`"
+_HELPER_TOKENS = (
+    "its credentials went back: look at `hushmeter helper credentials`, and revoke and approve "
+    "again what was revoked and approved since"
+)
 _BUDGET = (
     "the audit log lacks later entries, and the privacy budget their charges: if a newer audit.db "
     "turns up, restore again with --newer; else lower the budget by what may have been spent "
@@ -53,16 +60,20 @@ def carry_over(manifest: Manifest, draft: Path, newer: Path) -> Carried:
     """`draft` is the unpacked archive, and `newer` the copy that it replaces, if that exists."""
     carried, role = Carried(), role_of(manifest.party)
     if newer.is_dir():
-        unfit = _unfit_settings(newer) if role == "cloud" else set()
+        # The helper's credentials are merged below, and not replaced.
+        unfit = _unfit_settings(newer) if role == "cloud" else {CREDENTIALS_FILE}
         carried.kept += keep_newer_files(manifest.party, newer, draft, manifest.created, unfit)
     if (deployment := deployment_of(draft)) and not deployment_of(newer):
-        carried.duties += [_KEYS] if role == "cloud" else [_KEYS, _TOKENS]
+        carried.duties += [_KEYS] if deployment.engine == "labhe" else []
+        carried.duties += [] if role in ("cloud", "helper") else [_TOKENS]
     if role == "cloud":
         _carry_cloud(carried, manifest, draft, newer)
     elif role == "gateway":
         _carry_gateway(carried, draft, newer)
-    elif role == "analyst" and deployment:
+    elif role == "analyst" and deployment and deployment.engine == "labhe":
         _compare_masters(carried, deployment, draft, newer)
+    elif role == "helper":
+        _carry_helper(carried, draft, newer)
     elif role == "broker":
         carried.duties.append(
             "run `hushmeter broker sync` before you start it, since its accounts went back, and "
@@ -76,6 +87,7 @@ def _unfit_settings(newer: Path) -> set[str]:
     for name, read in (
         (POLICY_FILE, lambda: Policy.from_json((newer / POLICY_FILE).read_bytes())),
         (LIMITS_FILE, lambda: Limits.read(newer)),
+        (CREDENTIALS_FILE, lambda: HelperCredentials.read(newer)),
     ):
         try:
             read()
@@ -149,6 +161,15 @@ def _carry_gateway(carried: Carried, draft: Path, newer: Path) -> None:
                 "in replaced/ as the home"
             )
     carried.add(carrier.kept, carrier.lost, gateway_side.DUTIES)
+
+
+def _carry_helper(carried: Carried, draft: Path, newer: Path) -> None:
+    """Whatever the files' times say, a token that either copy has revoked stays so."""
+    if not (newer / CREDENTIALS_FILE).is_file() or CREDENTIALS_FILE in _unfit_settings(newer):
+        carried.duties.append(_HELPER_TOKENS)
+        return
+    merged = HelperCredentials.read(draft).merged(HelperCredentials.read(newer))
+    write_private(draft / CREDENTIALS_FILE, merged.to_json())
 
 
 def _compare_masters(carried: Carried, deployment: Deployment, draft: Path, newer: Path) -> None:

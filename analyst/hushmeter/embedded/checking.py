@@ -17,6 +17,7 @@ from hushmeter.backup.folders import (
 from hushmeter.checks.files import RESTORE, check_file, check_mode
 from hushmeter.checks.stores import check_database, cure_for
 from hushmeter.master_files import master_path
+from hushmeter_cloud import helper_files
 from hushmeter_cloud import store_checks as cloud_checks
 from hushmeter_cloud.audit import AUDIT_FILE, verify_log
 from hushmeter_cloud.policy import POLICY_FILE, Policy
@@ -28,12 +29,14 @@ from hushmeter_core.findings import Findings
 from hushmeter_gateway import store_checks as gateway_checks
 from hushmeter_gateway.store import STORE_FILE as GATEWAY_STORE
 from hushmeter_gateway.store import Store as GatewayStore
+from hushmeter_helper.credentials import CREDENTIALS_FILE, Credentials
 
 _REQUIRED = {
     "analyst": (FILE_NAME,),
     "operator": (FILE_NAME, "cloud.token"),
     "cloud": (FILE_NAME, POLICY_FILE, CLOUD_STORE, AUDIT_FILE),
     "gateway": (FILE_NAME, GATEWAY_STORE, "gateway.key", "cloud.token"),
+    "helper": (FILE_NAME, "helper.key", CREDENTIALS_FILE),
 }
 
 
@@ -44,8 +47,10 @@ def check_party(home: Path, party: str) -> Findings:
     own = deployment_of(folder)
     deployment = own or next(iter(others), None)
     required = [*_REQUIRED.get(role, ())]
-    if own and role == "analyst":
+    if own and (role, own.engine) == ("analyst", "labhe"):
         required += [master_path(folder, own, key.key_id).name for key in own.keys]
+    if own and (role, own.engine) == ("cloud", "multikey"):
+        required.append(helper_files.TOKEN_FILE)
     for name in required:
         if not (folder / name).is_file():
             findings.add(name, "it is missing", RESTORE)
@@ -76,6 +81,10 @@ def _check(
         Deployment.from_json(path.read_bytes())
     elif name == POLICY_FILE:
         Policy.from_json(path.read_bytes())
+    elif (party, name) == ("helper", CREDENTIALS_FILE):
+        findings.records += len(Credentials.read(path.parent).issued)
+    elif (party, name) == ("cloud", helper_files.ADDRESS_FILE):
+        helper_files.read_helper_url(path.parent)
     elif path.suffix not in (".parquet", ".flash"):
         findings.records += 1
         check_file(findings, name, path, deployment)

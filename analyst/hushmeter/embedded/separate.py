@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import SplitResult
 
 import msgspec
 
@@ -37,6 +38,11 @@ def require_room(home: Home, folder: Path) -> None:
         raise InputError(f"{home.path} is a file: give a folder as the home")
     if folder.exists():
         raise InputError(f"{folder} exists already, and keys are never replaced: give another home")
+    if home.is_deployment and (folder == home.helper or home.helper.exists()):
+        raise InputError(
+            f"{home.path} holds another party, and the helper, whose key opens every ciphertext, "
+            "shares its home with none: give another home, or use `hushmeter init` to try things"
+        )
     present = {path for path in (home.analyst, home.gateway, home.cloud) if path.exists()}
     if folder != home.operator and present and home.analyst in {folder, *present}:
         raise InputError(
@@ -72,14 +78,14 @@ def make_cloud(
         channels = [default_channel("kwh", []), *channels]
     with drafting(home, home.cloud) as draft:
         Cloud.create(draft, deployment, policy, channels)
-        _publish(draft, url, own)
+        publish(draft, url, own)
 
 
 def invite(home: Home, url: str | None = None, own: OwnCertificate | None = None) -> Path:
     """Write the invitation afresh. With a `url`, that is the cloud's address from now on."""
     cloud = Cloud(home.cloud)
     if url:
-        _publish(home.cloud, url, own)
+        publish(home.cloud, url, own)
     if (address := read_address(home.cloud)) is None:
         raise InputError("this cloud has no public address yet: give --url https://HOST:PORT")
     with cloud.open_store() as store:
@@ -136,10 +142,21 @@ def update(home: Home, invitation: Invitation) -> None:
             store.change_settings(min_cohort=invitation.min_cohort)
 
 
-def _publish(folder: Path, url: str, own: OwnCertificate | None) -> None:
-    address = cloud_address(url)
+def checked_address(url: str, party: str) -> SplitResult:
+    try:
+        address = cloud_address(url)
+    except InputError:
+        raise InputError(
+            f"cannot use {url!r} for the {party}: give https://, or http:// on loopback"
+        ) from None
     if address.username is not None or address.query or address.fragment:
-        raise InputError("the cloud's address is public: write it like https://HOST:PORT")
+        raise InputError(f"the {party}'s address is public: write it like https://HOST:PORT")
+    return address
+
+
+def publish(folder: Path, url: str, own: OwnCertificate | None) -> None:
+    """Record a server's own address, and see to its certificate."""
+    address = checked_address(url, folder.name)
     if address.scheme == "https":
         TlsFiles(folder).provide([address.hostname or ""], own)
     elif own:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hushmeter.backup.folders import role_of
+from hushmeter.embedded.helper_status import helper_topics, link_topic
 from hushmeter.embedded.home import Home
 from hushmeter.export.text import counted
 from hushmeter.monitoring import probes
@@ -46,7 +47,11 @@ def party_status(home: Path, party: str, wishes: Wishes) -> Iterator[Topic]:
             yield from _gateway(folder, wishes)
         elif role == "cloud":
             yield from _cloud(folder)
-        elif role == "analyst" and (folder / TOKEN_FILE).exists():
+            if read_deployment(folder).engine == "multikey":
+                yield link_topic(Home(home))
+        elif role == "helper":
+            yield from helper_topics(folder)
+        elif role == "analyst" and _has_sealed_seeds(folder):
             yield _seeds(Home(home), wishes)
     except (HushmeterError, sqlite3.Error, OSError) as error:
         yield Topic("unknown", str(error), attention=True)
@@ -158,6 +163,10 @@ def _cloud(folder: Path) -> Iterator[Topic]:
     size = facts["sqlite_bytes"] + facts["a_bytes"] + facts["beta_bytes"]
     pending = ", with deletions pending" * facts["deletions_pending"]
     yield _disk(folder, size, facts, f" for {counted(facts['meters'], 'meter')}{pending}")
+
+
+def _has_sealed_seeds(analyst: Path) -> bool:
+    return (analyst / TOKEN_FILE).exists() and read_deployment(analyst).engine == "labhe"
 
 
 def _seeds(home: Home, wishes: Wishes) -> Topic:
