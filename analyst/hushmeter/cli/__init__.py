@@ -20,6 +20,7 @@ from hushmeter.cli.credential import credential
 from hushmeter.cli.demo import demo
 from hushmeter.cli.enroll import enroll
 from hushmeter.cli.gateway import gateway
+from hushmeter.cli.helper import helper
 from hushmeter.cli.importing import import_files
 from hushmeter.cli.init import init
 from hushmeter.cli.key import key
@@ -71,6 +72,7 @@ class _Commands(click.Group):
         demo,
         enroll,
         gateway,
+        helper,
         import_files,
         init,
         key,
