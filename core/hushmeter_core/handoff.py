@@ -29,6 +29,7 @@ class RosterEntry(msgspec.Struct, frozen=True):
     sealed: bytes
     retired_at: U32 | None = None
     key: KeyId | None = None  # that it is sealed under, if not the first
+    imported: bool = False  # the importer's seed, and no firmware's
 
 
 class Tally(msgspec.Struct, frozen=True):

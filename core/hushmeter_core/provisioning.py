@@ -10,6 +10,7 @@ from hushmeter_core.channels import Channel, product_channel
 from hushmeter_core.deployment import Deployment, MasterPublic
 from hushmeter_core.errors import InputError
 from hushmeter_core.frames import Link
+from hushmeter_core.multikey.meter_table import meter_table
 from hushmeter_core.multikey.parameters import Parameters
 
 FORMAT = 1
@@ -98,8 +99,6 @@ def build_blob(
 
 def _engine_fields(public: MasterPublic, channels: Sequence[Channel]) -> dict[_Tag, bytes]:
     if isinstance(public, Parameters):
-        from hushmeter_core.multikey.meter_table import meter_table
-
         group = public.group
         return {
             _Tag.GROUP_MODULUS: int(group.n).to_bytes(group.width // 2, "little"),

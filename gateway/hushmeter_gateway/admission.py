@@ -2,9 +2,9 @@
 
 from hushmeter_core.blocks import Block
 from hushmeter_core.channels import PRODUCT_BASE, factors, is_declared
+from hushmeter_core.deployment import MasterPublic
 from hushmeter_core.errors import FormatError
 from hushmeter_core.frames import READING_HEAD, FrameError, Kind, Reading, Status, layout_of
-from hushmeter_core.joye_libert import PublicKey
 from hushmeter_core.pages import PAGE_LIMIT, PAGE_SLOTS
 from hushmeter_gateway.registry import Registry
 from hushmeter_gateway.senders import Sender, Senders
@@ -69,7 +69,7 @@ class Admission:
             sender.mark = max(sender.mark, reading.slot + 1)
         return Status.STORED
 
-    def _is_sound(self, body: bytes, width: int, public: PublicKey) -> bool:
+    def _is_sound(self, body: bytes, width: int, public: MasterPublic) -> bool:
         layout = (width, len(body), layout_of(body, width))
         if layout not in self._sound_layouts:
             if not self._has_sound_channels(Reading.unpack(body, width), full=bool(width)):

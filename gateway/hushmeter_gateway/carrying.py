@@ -47,6 +47,7 @@ class Carrier:
     def run(self) -> None:
         with self._store.transaction():
             self._carry_meters()
+            self._carry_products()
             moves = self._rows("SELECT meter, number, page, cohort FROM moves ORDER BY 1, 2")
             learn_moves(self._store, (Move(*row) for row in moves))
             self._store.db.execute("UPDATE cohorts SET changes = changes + 1")
@@ -100,6 +101,13 @@ class Carrier:
         db.execute(
             "DELETE FROM offers WHERE serial <= (SELECT serial FROM meters WHERE name = meter)"
         )
+
+    def _carry_products(self) -> None:
+        """Meters may have journalled readings under them, and versions must go on rising."""
+        if self._store.deployment.engine == "multikey":
+            self._copy("SELECT * FROM own_keys", "INSERT OR IGNORE INTO own_keys VALUES (?, ?)")
+            insert = "INSERT OR IGNORE INTO products VALUES (?, ?, ?, ?, ?)"
+            self._copy("SELECT * FROM products", insert, "product key")
 
     def _copy(self, query: str, statement: str, noun: str = "") -> None:
         if (count := self._store.db.executemany(statement, self._rows(query)).rowcount) and noun:

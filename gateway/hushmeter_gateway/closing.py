@@ -13,6 +13,7 @@ from hushmeter_core.folds import FOLD_COLUMNS, fold_blocks
 from hushmeter_core.pages import WHOLE_PAGE, slots_before
 from hushmeter_gateway.batches import take_batches
 from hushmeter_gateway.journal import catch_up
+from hushmeter_gateway.multikey.chain_records import set_aside_broken_chains
 from hushmeter_gateway.registry import Registry
 from hushmeter_gateway.shelf import Shelf, Shelved, set_aside
 from hushmeter_gateway.store import Store
@@ -33,10 +34,12 @@ def close_slots(store: Store, shelf: Shelf, slots_by_page: Mapping[tuple[str, in
     folds = []
     for (cohort, page), slots in slots_by_page.items():
         channels: dict[int, list[Shelved]] = defaultdict(list)
-        for entry in shelf.cohort_page(cohort, page):
+        shelved = shelf.cohort_page(cohort, page)
+        for entry in shelved:
             if entry.unfolded & slots and not isinstance(entry.item, Block):
                 set_aside(store, entry)
             channels[entry.item.channel].append(entry)
+        set_aside_broken_chains(store, cohort, page, shelved)
         for channel, entries in sorted(channels.items()):
             minimum = smallest_cohort(min_cohort, len(factors(channel)))
             for batch in take_batches(entries, slots, minimum):

@@ -6,6 +6,7 @@ from hushmeter_core.channels import PRODUCT_BASE
 from hushmeter_core.errors import InputError
 from hushmeter_core.pages import first_slot, split_into_pages, union
 from hushmeter_core.runs import Integers
+from hushmeter_gateway.multikey.chain_records import chained_slots
 from hushmeter_gateway.retention import KEEP_SECONDS
 from hushmeter_gateway.shelf import shelved
 from hushmeter_gateway.store import Store
@@ -16,6 +17,7 @@ def check_correctable(
 ) -> None:
     """A correction must take the old ciphertext out of its fold, here or at the cloud."""
     for page, corrected, _ in split_into_pages(slots):
+        require_unchained(store, meter, channel, page, corrected)
         where = "meter = ? AND page = ? AND channel = ?"
         entries = list(shelved(store, where, (meter, page, channel)))
         earlier = (entry.item for entry in entries if entry.item.revision == revision - 1)
@@ -32,6 +34,15 @@ def check_correctable(
                 f"the reading of meter {meter} at {when} cannot be corrected: {cause}. Nothing "
                 "was stored: leave out such rows, or import into a new deployment"
             )
+
+
+def require_unchained(store: Store, meter: str, channel: int, page: int, slots: int) -> None:
+    if chained := slots & chained_slots(store, meter, channel, page):
+        when = store.deployment.time_of(first_slot(page, chained)).isoformat()
+        raise InputError(
+            f"the reading of meter {meter} at {when} cannot be corrected: it came in a chain, and "
+            "nobody has it apart from the chain's sum. Leave out such rows"
+        )
 
 
 def waiting_corrections(store: Store, meters: Sequence[str]) -> int:

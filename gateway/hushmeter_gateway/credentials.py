@@ -1,4 +1,4 @@
-"""The gateway's secret: the root of its link keys and of its passwords for the broker."""
+"""The gateway's secret: the root of its link keys, its broker passwords and its BCP key."""
 
 import os
 import secrets
@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
 from hushmeter_core import envelope
 from hushmeter_core.errors import FormatError, InputError, PolicyError
 from hushmeter_core.frames import Link
+from hushmeter_core.seeds import SEED_BYTES, Seed
 from hushmeter_gateway.store import STORE_FILE
 
 SECRETS_FILE = "gateway.key"
@@ -55,6 +56,10 @@ class Credentials:
     def newest_root(self) -> int:
         return len(self._roots) - 1
 
+    def refresh(self) -> None:
+        """Learn of a root that another process has added."""
+        self._roots = self._read()
+
     def add_root(self) -> None:
         """The caller holds the store's write lock. The root is on the disk before any use."""
         roots = [*self._read(), secrets.token_bytes(_KEY_BYTES)]
@@ -85,6 +90,10 @@ class Credentials:
         """From the newest root, unless another is named."""
         root = self.newest_root if root is None else root
         return self._derive(root, b"hushmeter/broker/v1" + user.encode(), 16).hex()
+
+    def own_seed(self, root: int, context: bytes = b"") -> Seed:
+        """Of the gateway's key on the multi-key engine."""
+        return Seed(self._derive(root, b"hushmeter/gateway-seed/v1" + context, SEED_BYTES))
 
     def _derive(self, root: int, purpose: bytes, length: int) -> bytes:
         if root >= len(self._roots):  # another process may have added it

@@ -12,17 +12,20 @@ from hushmeter_core.errors import InputError, LabelReuseError
 from hushmeter_core.frames import Link, Status
 from hushmeter_core.handoff import Claim
 from hushmeter_core.moves import Placement
+from hushmeter_core.multikey.bcp import PublicKey
 from hushmeter_core.names import checked_name
 from hushmeter_core.pages import first_slot
 from hushmeter_core.runs import Integers
+from hushmeter_core.sealing import is_well_sealed
 from hushmeter_core.seeds import SealedSeed
 from hushmeter_gateway.closing import close_slots
-from hushmeter_gateway.corrections import check_correctable
+from hushmeter_gateway.corrections import check_correctable, require_unchained
 from hushmeter_gateway.credentials import Credentials
 from hushmeter_gateway.forwarder import Forwarder, resend
 from hushmeter_gateway.journal import catch_up, file_journal
 from hushmeter_gateway.links import Links
-from hushmeter_gateway.moves import learn_moves
+from hushmeter_gateway.moves import learn_moves, page_now
+from hushmeter_gateway.multikey.products import Products
 from hushmeter_gateway.registry import Origin, Registry
 from hushmeter_gateway.shelf import Shelf
 from hushmeter_gateway.store import Store
@@ -136,6 +139,15 @@ class Desk:
     ) -> None:
         """`key_id` names the master key that the seeds are sealed under."""
         channels, seeds = list(channels), list(seeds)
+        public = self._store.public_key(key_id)
+        for name, _, sealed in seeds:
+            if not (
+                self._registry.seed(sealed.id) or is_well_sealed(public, sealed.id, sealed.data)
+            ):
+                raise InputError(
+                    f"the seed of meter {name} is not sealed, or its key not proven, as this "
+                    "deployment needs: check that the importer's folder is this deployment's"
+                )
         self.claim({name: cohort for name, cohort, _ in seeds}, channels)
         with self._store.transaction():
             self._registry.declare(channels)
@@ -146,6 +158,14 @@ class Desk:
                         f"the importer's seed for meter {name} is retired or another meter's: "
                         "stop other imports and run this one again"
                     )
+
+    def product_key(self, cohort: str) -> PublicKey:
+        """Of the gateway and the cohort's meters. It is published now, if they have changed."""
+        products = Products(self._store, Credentials(self._store.folder, self._store.key_id))
+        with self._store.transaction():
+            today = products.candidates(cohort, page_now(self._store)).seeds
+            roster = products.publish(cohort, today or products.candidates(cohort, None).seeds)
+        return self._store.deployment.parameters.key(roster.key)
 
     def store_and_close(self, blocks: Sequence[Block]) -> None:
         """Store blocks and close their slots in one commit, so that none of them is late."""
@@ -169,6 +189,9 @@ class Desk:
                         f"a reading of meter {block.meter} at {when} arrived during the import: "
                         "run the import again to store the rest"
                     )
+                if block.revision:
+                    label = (block.meter, block.channel, block.page)
+                    require_unchained(self._store, *label, block.present)
                 shelf.add(block)
             close_slots(self._store, shelf, touched)
 

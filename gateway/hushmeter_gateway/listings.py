@@ -1,14 +1,18 @@
 """What `hushmeter gateway query` shows. It reads no secret and shows no ciphertext."""
 
+import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from hushmeter_core.channels import channel_name
 from hushmeter_core.folds import FOLD_COLUMNS, Fold
+from hushmeter_core.multikey.slot_sums import unpack_sums
 from hushmeter_core.pages import PAGE_LIMIT, PAGE_SLOTS, offsets
 from hushmeter_core.records import DamagedError
 from hushmeter_gateway.moves import cohort_sizes, page_now, placement
+from hushmeter_gateway.multikey.schema import seed_ids
 from hushmeter_gateway.registry import Origin, Registry
 from hushmeter_gateway.store import Store
 
@@ -95,13 +99,35 @@ def _folds(store: Store) -> Rows:
         try:
             fold = Fold.from_row(store.key_id, row[1:])
         except DamagedError:
-            yield (*place, None, None, None, None, "damaged")
+            yield (*place, None, None, None, None, "damaged", None)
             continue
-        sizes = fold.sizes().tolist()
+        sizes, keys = fold.sizes().tolist(), _ciphertexts(store, fold)
         for offset in offsets(fold.present):
             time = store.deployment.time_of(fold.page * PAGE_SLOTS + offset)
             profile = "full" if fold.beta else "lean"
-            yield (*place, time, sizes[offset], fold.roster_version, profile, state)
+            yield (*place, time, sizes[offset], fold.roster_version, profile, state, keys[offset])
+
+
+def _ciphertexts(store: Store, fold: Fold) -> Counter[int]:
+    """For each slot of the page. A multi-key fold has one for each key that its members used."""
+    if store.deployment.engine == "labhe":
+        return Counter(offsets(fold.present))
+    sums = unpack_sums(store.deployment.parameters, fold.beta)
+    return Counter({offset: len(own) for offset, own in sums.items()})
+
+
+def _products(store: Store) -> Rows:
+    """`keys` counts the gateway's too. A labhe gateway has no rows."""
+    if store.deployment.engine == "labhe":
+        return
+    for cohort, version, published, key, members, newest in store.db.execute(
+        """SELECT cohort, version, published, key, members,
+                  version = max(version) OVER (PARTITION BY cohort) FROM products ORDER BY 1, 2"""
+    ):
+        when = datetime.fromtimestamp(published, store.deployment.zone)
+        state = "current" if newest else "superseded"
+        fingerprint = hashlib.sha256(key).hexdigest()[:16]
+        yield cohort, version, len(seed_ids(members)), when, state, fingerprint
 
 
 def _backlog(store: Store) -> Rows:
@@ -144,7 +170,11 @@ LISTINGS = {
     ),
     "rosters": Listing(("cohort", "version", "meter", "seed", "origin", "state"), _rosters),
     "folds": Listing(
-        ("cohort", "channel", "ts", "meters", "roster_version", "profile", "state"), _folds
+        ("cohort", "channel", "ts", "meters", "roster_version", "profile", "state", "ciphertexts"),
+        _folds,
+    ),
+    "products": Listing(
+        ("cohort", "version", "keys", "published", "state", "fingerprint"), _products
     ),
     "backlog": Listing(("forward", "journalled", "seeds", "ciphertexts", "folds"), _backlog),
     "rejections": Listing(("cause", "count", "latest", "detail"), _rejections),

@@ -7,7 +7,7 @@ from hushmeter_core.folds import FOLD_COLUMNS, Fold
 from hushmeter_core.handoff import Batch, RosterEntry
 from hushmeter_core.moves import Move
 from hushmeter_core.records import DamagedError, unpack_record
-from hushmeter_gateway.registry import Registry
+from hushmeter_gateway.registry import Origin, Registry
 from hushmeter_gateway.shelf import Shelved, narrowed, shelved
 from hushmeter_gateway.store import Store
 from hushmeter_gateway.tallies import tally_page
@@ -50,8 +50,8 @@ def pack(store: Store, limit: int) -> Parcel:
 
 
 def _add_roster(store: Store, parcel: Parcel) -> None:
-    for seed, meter, cohort, version, mark, retired, key, record in store.db.execute(
-        """SELECT id, meter, cohort, roster_version, mark, retired, key, record
+    for seed, meter, cohort, version, mark, retired, key, origin, record in store.db.execute(
+        """SELECT id, meter, cohort, roster_version, mark, retired, key, origin, record
            FROM seeds JOIN sealed_seeds USING (id) WHERE NOT sent"""
     ):
         parcel.seeds.append((seed, retired))
@@ -60,7 +60,8 @@ def _add_roster(store: Store, parcel: Parcel) -> None:
         except DamagedError:
             parcel.damaged.append(f"the sealed seed of meter {meter}")
             continue
-        entry = RosterEntry(seed, meter, cohort, version, sealed, mark if retired else None, key)
+        end, imported = mark if retired else None, origin == Origin.IMPORT
+        entry = RosterEntry(seed, meter, cohort, version, sealed, end, key, imported)
         parcel.batch.roster.append(entry)
         parcel.size += len(sealed) + _ITEM_BYTES
         if parcel.full:

@@ -3,8 +3,10 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
+from hushmeter_core.deployment import MasterPublic
 from hushmeter_core.errors import FormatError
 from hushmeter_core.frames import (
     RECEIPT_BODY,
@@ -26,10 +28,12 @@ from hushmeter_gateway.registry import Meter, Origin, Registry
 from hushmeter_gateway.senders import Sender, Senders
 from hushmeter_gateway.shelf import Shelf
 from hushmeter_gateway.store import Store
+from hushmeter_gateway.uplink import Uplink
 
 log = logging.getLogger(__name__)
 
 Clock = Callable[[], float]  # UTC seconds
+Outcome = tuple[bytes, int, Status]  # seed, slot, and what became of the frame
 
 _ANY_METER = re.compile("hushmeter/[0-9a-f]{16}/up")
 _READINGS = frozenset({Kind.LEAN_READING.value, Kind.FULL_READING.value})
@@ -47,6 +51,8 @@ _CAUSES = {
 
 
 class Reception:
+    """For the labhe engine, whose every answer is ready at once."""
+
     def __init__(self, store: Store, credentials: Credentials, clock: Clock | None = None) -> None:
         """A `clock` replaces the wall clock, and its jumps come with the operator's word."""
         self.senders = Senders(store, credentials)
@@ -56,6 +62,19 @@ class Reception:
         self._clock = clock
         self._own_ending = f"{link_tag(store.settings().name).hex()}/up"
         self._rejections: dict[str, tuple[int, str]] = {}
+        self._answers: list[Message] = []
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether `step` has work waiting."""
+        return False
+
+    def step(self, now: float) -> list[Message]:
+        """A short stretch of work between reads, and what is to be sent after it."""
+        return []
+
+    def call_cloud(self, store: Store, uplink: Uplink) -> None:
+        """From the thread that talks to the cloud, after each batch."""
 
     def handle(self, messages: Iterable[Message]) -> list[Message]:
         """Return the answers, which may be sent at once: what they confirm is on the disk."""
@@ -63,48 +82,61 @@ class Reception:
         own = [m for m in messages if m[0].endswith(ending) or not _ANY_METER.fullmatch(m[0])]
         if not own:
             return []
-        answers, known = [], self.senders.by_topic
-        self._rejections = {}
-        with self.senders.transaction() as shelf:
+        known = self.senders.by_topic
+        with self._commit() as shelf:
             for topic, frame in own:
                 try:
-                    sender = known.get(topic) or self.senders.load(topic)
-                    answers.append((sender.answers_to, self._answer(sender, frame, shelf)))
+                    self._answer(known.get(topic) or self.senders.load(topic), frame, shelf)
                 except FrameError as error:
-                    self._reject(f"frame: {error.cause}", f"topic {topic[:60]!r}")
+                    self._reject_frame(error, topic)
+        return self._answers
+
+    @contextmanager
+    def _commit(self) -> Iterator[Shelf]:
+        self._answers, self._rejections = [], {}
+        with self.senders.transaction() as shelf:
+            yield shelf
             for cause, (count, detail) in self._rejections.items():
                 self._store.count_rejection(cause, detail, count)
-        return answers
 
-    def _answer(self, sender: Sender, frame: bytes, shelf: Shelf) -> bytes:
+    def _open(self, sender: Sender, frame: bytes) -> tuple[int, bytes]:
         try:
-            kind, body = sender.link.open(frame)
+            return sender.link.open(frame)
         except FrameError as error:
             if error.cause not in _OF_OTHER_KEYS:
                 raise
-            kind, body = self.senders.open_under_other_keys(sender, frame)
-        link = sender.link
+            return self.senders.open_under_other_keys(sender, frame)
+
+    def _answer(self, sender: Sender, frame: bytes, shelf: Shelf) -> None:
+        kind, body = self._open(sender, frame)
         if kind in _READINGS:
-            seed, slot, status = self._admission.take(sender, kind, body, shelf)
+            self._receipt(sender, kind, body, self._admission.take(sender, kind, body, shelf))
         elif kind == Kind.HELLO:
-            return link.seal(Kind.WELCOME, self._welcome(sender, Hello.unpack(body)).pack())
+            welcome = self._welcome(sender, Hello.unpack(body)).pack()
+            self._answers.append((sender.answers_to, sender.link.seal(Kind.WELCOME, welcome)))
         elif kind == Kind.ENROL:
             enrol = Enrol.unpack(body)
-            self.senders.file(sender.meter, shelf)
-            shelf.write()  # a seed retires with its last mark
-            seed, slot, status = enrol.seed, 0, self._enrol(self._meter(sender), enrol, link.key_id)
-            self.senders.load(link.topic("up"))
+            whole = _is_sealed_seed(self._store.public_key(sender.link.key_id), enrol.sealed)
+            status = self._enrol(sender, enrol, shelf) if whole else Status.INVALID
+            self._receipt(sender, kind, body, (enrol.seed, 0, status))
         else:
             raise FrameError("unknown kind")
+
+    def _receipt(
+        self, sender: Sender, kind: int, body: bytes, outcome: Outcome, cause: str | None = None
+    ) -> None:
+        seed, slot, status = outcome
         if status:
-            self._reject(_CAUSES[status], f"meter {sender.meter}, slot {slot}")
+            self._reject(cause or _CAUSES[status], f"meter {sender.meter}, slot {slot}")
             if status is Status.CONFLICT:
                 log.error(
                     "meter %s sent a second ciphertext for slot %d: refused", sender.meter, slot
                 )
-        return link.seal(
-            _RECEIPT, RECEIPT_BODY.pack(seed, slot, receipt_digest(kind, body), status)
-        )
+        receipt = RECEIPT_BODY.pack(seed, slot, receipt_digest(kind, body), status)
+        self._answers.append((sender.answers_to, sender.link.seal(_RECEIPT, receipt)))
+
+    def _reject_frame(self, error: FrameError, topic: str) -> None:
+        self._reject(f"frame: {error.cause}", f"topic {topic[:60]!r}")
 
     def _reject(self, cause: str, detail: str) -> None:
         self._rejections[cause] = (self._rejections.get(cause, (0, ""))[0] + 1, detail)
@@ -129,17 +161,25 @@ class Reception:
             state, mark = SeedState.RETIRED, seed.mark
         return Welcome(hello.challenge, int(now * 1000), confirmed, state, meter.generation, mark)
 
-    def _enrol(self, meter: Meter, enrol: Enrol, key_id: bytes) -> Status:
+    def _enrol(self, sender: Sender, enrol: Enrol, shelf: Shelf) -> Status:
         """A seed is sealed under the key that its enrolment's frame names."""
-        public = self._store.public_key(key_id)
-        try:
-            public.unpack(enrol.sealed[: public.width])
-            public.unpack(enrol.sealed[public.width :])
-        except FormatError:
-            return Status.INVALID
         if enrol.interval != self._store.deployment.interval:
             return Status.INVALID
+        self.senders.file(sender.meter, shelf)
+        shelf.write()  # a seed retires with its last mark
+        meter, link = self._meter(sender), sender.link
         if self._clock is None:
             self._registry.note_live(meter)
         sealed = SealedSeed(enrol.seed, enrol.sealed)
-        return self._registry.enrol(meter, sealed, key_id, Origin.FIRMWARE, enrol.generation)
+        status = self._registry.enrol(meter, sealed, link.key_id, Origin.FIRMWARE, enrol.generation)
+        self.senders.load(link.topic("up"))
+        return status
+
+
+def _is_sealed_seed(public: MasterPublic, data: bytes) -> bool:
+    try:
+        public.unpack(data[: public.width])
+        public.unpack(data[public.width :])
+    except FormatError:
+        return False
+    return True

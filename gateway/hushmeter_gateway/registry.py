@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from hushmeter_core.channels import Channel, undeclared
+from hushmeter_core.deployment import MasterPublic
 from hushmeter_core.errors import InputError
 from hushmeter_core.frames import Status
-from hushmeter_core.joye_libert import PublicKey
 from hushmeter_core.moves import Placement
 from hushmeter_core.names import checked_name
 from hushmeter_core.records import pack_record
@@ -125,7 +125,7 @@ class Registry:
         seed = self.seed(seed_id)
         return seed if seed and (seed.meter, seed.origin) == (meter, Origin.FIRMWARE) else None
 
-    def later_keys(self, seeds: Iterable[bytes]) -> dict[bytes, PublicKey]:
+    def later_keys(self, seeds: Iterable[bytes]) -> dict[bytes, MasterPublic]:
         """The master keys of those that are not under the first."""
         query = "SELECT key FROM seeds WHERE id = ? AND key IS NOT NULL"
         return {

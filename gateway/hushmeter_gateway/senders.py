@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 import msgspec
 
+from hushmeter_core.deployment import MasterPublic
 from hushmeter_core.errors import WrongKeyError
 from hushmeter_core.frames import FrameError, Link, key_id_of, meter_id_of
-from hushmeter_core.joye_libert import PublicKey
 from hushmeter_core.moves import Placement
 from hushmeter_gateway import journal
 from hushmeter_gateway.credentials import Credentials, Keying, MissingRootError
@@ -28,7 +28,7 @@ class Sender(msgspec.Struct, gc=False):
     link: Link  # that its latest frame opened under
     answers_to: str
     seed: bytes | None  # its firmware's current one
-    public: PublicKey  # that seed's
+    public: MasterPublic  # that seed's
     mark: int  # likewise
     horizon: int  # no seed of the meter has reached this slot
 
@@ -93,6 +93,15 @@ class Senders:
         self.by_topic[topic] = sender
         return sender
 
+    def find(self, link_id: bytes) -> Sender:
+        topic = f"hushmeter/{link_id.hex()}/up"
+        return self.by_topic.get(topic) or self.load(topic)
+
+    def links_of(self, sender: Sender) -> list[Link]:
+        """Under the keys that it uses, and under those of its newer blobs."""
+        keyings = self._links.keyings(sender.meter)
+        return [self._link(sender.link.meter_id, keying, sender.public) for keying in keyings]
+
     def open_under_other_keys(self, sender: Sender, frame: bytes) -> tuple[int, bytes]:
         """For a meter with a new blob. Its first frame under new link keys ends the old ones."""
         public = self._public_key(key_id_of(frame))
@@ -108,13 +117,13 @@ class Senders:
             return opened
         raise FrameError("forged or damaged")
 
-    def _public_key(self, key_id: bytes | None) -> PublicKey:
+    def _public_key(self, key_id: bytes | None) -> MasterPublic:
         try:
             return self._store.public_key(key_id)
         except WrongKeyError:
             raise FrameError("wrong master key") from None
 
-    def _link(self, link_id: bytes, keying: Keying, public: PublicKey) -> Link:
+    def _link(self, link_id: bytes, keying: Keying, public: MasterPublic) -> Link:
         try:
             return self._links.credentials.link(link_id, keying, public.key_id)
         except MissingRootError:

@@ -16,9 +16,10 @@ from hushmeter_gateway.accounts import gateway_account
 from hushmeter_gateway.broker_route import tls_context
 from hushmeter_gateway.closing import DEFAULT_GRACE, Closer
 from hushmeter_gateway.credentials import Credentials
+from hushmeter_gateway.engines import reception_for
 from hushmeter_gateway.forwarder import Forwarder
 from hushmeter_gateway.mqtt import Session
-from hushmeter_gateway.reception import Clock, Reception
+from hushmeter_gateway.reception import Clock
 from hushmeter_gateway.retention import KEEP_SECONDS, pruning_steps
 from hushmeter_gateway.store import Store
 from hushmeter_gateway.upkeep import Upkeep
@@ -63,9 +64,9 @@ class Service:
             self._store = store = stack.enter_context(Store(folder))
             store.db.execute(f"PRAGMA busy_timeout = {_LOCK_MILLISECONDS}")
             credentials = Credentials(folder, store.key_id)
-            uplink = stack.enter_context(Uplink.open(store, cloud_url))
+            self._uplink = uplink = stack.enter_context(Uplink.open(store, cloud_url))
             self._hand_off_store = stack.enter_context(Store(folder))
-            self._reception = Reception(store, credentials, clock)
+            self._reception = reception_for(store, credentials, clock)
             self._resources = stack.pop_all()
         self._upkeep = Upkeep(self._reception.senders, Closer(store, grace))
         self._forwarder = Forwarder(self._hand_off_store, uplink)
@@ -125,9 +126,12 @@ class Service:
                 session.keep_alive()
                 messages = []
                 if not self._upkeep.is_behind:
-                    messages = session.receive(0 if self._upkeep.is_busy else _LULL_SECONDS)
+                    busy = self._upkeep.is_busy or self._reception.is_busy
+                    messages = session.receive(0 if busy else _LULL_SECONDS)
                 if messages:
                     session.answer(self._insist(partial(self._reception.handle, messages), session))
+                if later := self._insist(partial(self._reception.step, time.monotonic()), session):
+                    session.answer(later)
                 self._insist(partial(self._upkeep.step, lull=not messages), session)
 
     def _insist(self, write: Callable[[], Result], session: Session) -> Result:
@@ -168,5 +172,6 @@ class Service:
                 self.cloud_answers.clear()
                 raise
             self.cloud_answers.set()
+            self._reception.call_cloud(self._hand_off_store, self._uplink)
             if not more_waits:
                 self.stopped.wait(_HAND_OFF_SECONDS)

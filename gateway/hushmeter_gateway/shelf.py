@@ -106,8 +106,15 @@ class Shelf:
     def judge(self, block: Block) -> Verdict:
         return judge(block, [entry.item for entry in self._beside(block)])
 
-    def add(self, block: Block) -> None:
-        """Add a block whose slots are all fresh."""
+    def holds(self, block: Block) -> bool:
+        """Whether any revision stands in one of its slots."""
+        beside = (entry.item for entry in self._beside(block))
+        return any(
+            item.channel == block.channel and item.present & block.present for item in beside
+        )
+
+    def add(self, block: Block, *, private: bool = False) -> None:
+        """Add a block whose slots are all fresh. A `private` one leaves only inside a fold."""
         entries = self._beside(block)
         for entry in entries:
             if isinstance(entry.item, Block) and entry.item.can_join(block):
@@ -117,7 +124,7 @@ class Shelf:
             entries.append(entry := Shelved(block))
         entry.added |= block.present
         entry.unfolded |= block.present
-        if self._release:
+        if self._release and not private:
             entry.released |= block.present
             entry.unsent |= block.present
 

@@ -9,12 +9,12 @@ from typing import Literal, Self
 
 import msgspec
 
-from hushmeter_core.deployment import FILE_NAME, Deployment
+from hushmeter_core.deployment import FILE_NAME, Deployment, MasterPublic
 from hushmeter_core.errors import FormatError, InputError
 from hushmeter_core.handoff import FIRST_GATEWAY
-from hushmeter_core.joye_libert import PublicKey
 from hushmeter_core.records import BLOCK_TUNING
 from hushmeter_core.store_format import OPEN_SCRIPT, READ_HEADER, StoreFormat
+from hushmeter_gateway.multikey.schema import SCHEMA as MULTIKEY_SCHEMA
 
 STORE_FILE = "gateway.db"
 
@@ -146,6 +146,7 @@ class Store:
         (folder / FILE_NAME).write_bytes(deployment.to_json())
         with closing(sqlite3.connect(folder / STORE_FILE, isolation_level=None)) as db:
             db.executescript(BLOCK_TUNING + STORE_FORMAT.creation_script(deployment))
+            db.executescript(MULTIKEY_SCHEMA if deployment.engine == "multikey" else "")
             db.execute("INSERT INTO settings VALUES (?)", (msgspec.json.encode(settings).decode(),))
 
     def __enter__(self) -> Self:
@@ -160,7 +161,7 @@ class Store:
         with self.db:
             yield
 
-    def public_key(self, key_id: bytes | None) -> PublicKey:
+    def public_key(self, key_id: bytes | None) -> MasterPublic:
         """None is the first. One that was accepted since this store was opened is found too."""
         if key_id and all(key.key_id != key_id for key in self.deployment.keys):
             document = (self.folder / FILE_NAME).read_bytes()

@@ -87,7 +87,7 @@ def _check_folds(store: Store, findings: Findings) -> None:
                 fold = Fold.from_row(store.key_id, row)
             except DamagedError:
                 continue
-            wrong, _, lacking = compare(fold, blocks[fold.channel])
+            wrong, _, lacking = compare(fold, blocks[fold.channel], store.deployment.public)
             if wrong:
                 findings.add(STORE_FILE, "a fold is not the sum of its members", _RESTORE, where)
             if any(slots & ~labels[fold.channel, seed] for seed, slots in lacking.items()):

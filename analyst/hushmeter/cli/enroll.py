@@ -6,7 +6,7 @@ from hushmeter.cli import options
 from hushmeter.cli.gateway_option import gateway_option
 from hushmeter.cli.output import counted, say
 from hushmeter.embedded import broker as own_broker
-from hushmeter.embedded.boards import BOARDS, HOST
+from hushmeter.embedded.boards import BOARDS, HOST, blob_address
 from hushmeter.embedded.home import Home
 from hushmeter_core.errors import InputError
 
@@ -122,6 +122,8 @@ def enroll(
         folders.cloud_url(cloud) as url,
         open_desk(store, url) as desk,
     ):
+        if address is None:
+            address = blob_address(board, store.deployment.engine)
         desk.learn_channels()
         supplied = ["kwh"] if pulses else ["kwh", "kwh_export"]
         channels = options.parse_channels(channel_specs or supplied, desk.channels())
@@ -134,8 +136,6 @@ def enroll(
         out.mkdir(mode=0o700, parents=True, exist_ok=True)
         desk.claim(cohorts, channels)
         links = enrol_meters(store, cohorts, channels)
-        if address is None:
-            address = BOARDS[board].blob_address if board in BOARDS else 0
         blobs, profile = Blobs(store), Profile(channels, broker, sensor, address)
         blobs.keep_profile(list(links), profile)
         for name in links:

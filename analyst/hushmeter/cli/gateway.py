@@ -12,7 +12,7 @@ from hushmeter.cli.output import counted, print_json, print_result, say
 from hushmeter.embedded import broker as own_broker
 from hushmeter.result import Result
 
-_LISTINGS = ("cohorts", "meters", "rosters", "folds", "backlog", "rejections")
+_LISTINGS = ("cohorts", "meters", "rosters", "products", "folds", "backlog", "rejections")
 _OVERVIEW_ROWS = 10
 
 
@@ -118,19 +118,20 @@ def list_contents(listing: str | None, form: str) -> None:
     from hushmeter_gateway.listings import LISTINGS, list_rows
 
     with named_store() as store, store.transaction(write=False):
+        names = [n for n in _LISTINGS if n != "products" or store.deployment.engine == "multikey"]
         if listing:
             rows = list(list_rows(store, listing))
             print_result(Result(list(LISTINGS[listing].columns), rows), form)
         elif form == "json":
             print_json(
                 {"listing": name} | dict(zip(LISTINGS[name].columns, row, strict=True))
-                for name in _LISTINGS
+                for name in names
                 for row in list_rows(store, name)
             )
         elif form == "csv":
-            raise click.UsageError(f"CSV holds one listing: name one of {', '.join(_LISTINGS)}.")
+            raise click.UsageError(f"CSV holds one listing: name one of {', '.join(names)}.")
         else:
-            for name in _LISTINGS:
+            for name in names:
                 rows = list(islice(list_rows(store, name), _OVERVIEW_ROWS + 1))
                 click.secho(name, bold=True)
                 print_result(Result(list(LISTINGS[name].columns), rows[:_OVERVIEW_ROWS]), form)

@@ -5,6 +5,7 @@ import click
 
 from hushmeter.cli import options
 from hushmeter.cli.gateway_option import named_home, named_store, place_options
+from hushmeter.cli.meter_consent import consent
 from hushmeter.cli.meter_move import move, warn_of_thin_cohorts
 from hushmeter.cli.output import counted, print_result, say
 from hushmeter.result import Result
@@ -137,6 +138,7 @@ def rotate(
 
 
 meter.add_command(move)
+meter.add_command(consent)
 
 
 def _tell_broker() -> None:

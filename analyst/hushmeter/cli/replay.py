@@ -9,9 +9,10 @@ from hushmeter.cli import options, reading
 from hushmeter.cli.gateway_option import gateway_option
 from hushmeter.cli.importing import say_not_compared
 from hushmeter.cli.output import counted, progress_bar, say
+from hushmeter.embedded.boards import CONSENT_SETTINGS, HOST, MAX_HOPS
 from hushmeter.embedded.broker import run_broker
 from hushmeter.embedded.home import Home
-from hushmeter_core.errors import HushmeterError
+from hushmeter_core.errors import HushmeterError, InputError
 
 if TYPE_CHECKING:
     from hushmeter.p1.log import Log
@@ -37,6 +38,19 @@ _P1_ZONE = "Europe/Amsterdam"
 )
 @click.option("--every", type=options.duration, metavar="TIME", help="With --start: how often.")
 @options.max_kw_option
+@click.option(
+    "--consent",
+    type=click.Choice(CONSENT_SETTINGS),
+    help="Multi-key: how the owners answer a request to open a result. A meter keeps its "
+    "setting, and a new one refuses.",
+)
+@click.option(
+    "--chain",
+    type=click.IntRange(2, MAX_HOPS),
+    metavar="N",
+    help="Multi-key: relay a table's readings through chains of N meters, so that only their "
+    "sums reach the gateway.",
+)
 @gateway_option
 def replay(
     file: Path,
@@ -48,6 +62,8 @@ def replay(
     start: datetime | None,
     every: int | None,
     max_kw: int,
+    consent: str | None,
+    chain: int | None,
     gateway_name: str | None,
 ) -> None:
     """Feed a table, or a .p1 log of telegrams, through firmware, broker, gateway and cloud.
@@ -58,11 +74,13 @@ def replay(
     \b
     hushmeter replay march.csv --home town --meters 30
     hushmeter replay cupboard.p1 --home mine --board nrf52840
+    hushmeter replay march.csv --home keyed-town --consent approve --chain 4
     """
     from hushmeter.embedded.gateways import learn_channels
     from hushmeter.embedded.pipeline import Firmware, open_pipeline
     from hushmeter.embedded.replay import TableReplay, replay_log
     from hushmeter_core.provisioning import Input
+    from hushmeter_gateway.store import Store
 
     is_log = file.suffix.lower() == ".p1"
     if bool(start) != bool(every):
@@ -71,7 +89,16 @@ def replay(
         raise click.UsageError("--start and --every are for a .p1 log; a table has its own times.")
     if is_log and (unused := [k for k, given in layout.hints.items() if given and k != "meter"]):
         raise click.UsageError(f"--{unused[0].replace('_', '-')} is for a table, not a .p1 log.")
-    folders, firmware = Home.find(home, gateway_name), Firmware(board, lean)
+    if chain and (is_log or board != HOST):
+        raise click.UsageError("--chain is for a table, and for meters on the host.")
+    folders = Home.find(home, gateway_name)
+    with Store(folders.gateway) as store:
+        firmware = Firmware(board, lean, store.deployment.engine, consent)
+    if firmware.engine != "multikey" and (consent or chain):
+        raise InputError(
+            f"--{'chain' if chain else 'consent'} takes the multi-key engine: leave it out, or "
+            "make a deployment with `hushmeter init --engine multikey`"
+        )
     firmware.check_tools()
     learn_channels(folders)
     if is_log:
@@ -90,7 +117,7 @@ def replay(
             senders = f"meter {who[0]}"
         else:
             households = table.households[:meters]
-            running = TableReplay(pipeline, firmware, broker, households, table.channels)
+            running = TableReplay(pipeline, firmware, broker, households, table.channels, chain)
             outcome = running.feed(households, progress)
             senders = f"{counted(len(households), 'firmware meter')}"
     say(f"Stored {counted(outcome.stored, 'reading')} from {senders}.")

@@ -11,12 +11,16 @@ _SILENCE_SECONDS = 300
 
 
 class Consoles:
-    """`events` counts the lines so far by their first word, or by `refused REASON`."""
+    """`events` counts the lines so far by their first word, or by `refused REASON`.
+
+    `latest` has, for a meter and a first word, the rest of its last such line.
+    """
 
     def __init__(self, ends: Mapping[str, tuple[int, int]], last_words: Callable[[], str]) -> None:
         """`ends` has the descriptors to write to and to read from; they must be two."""
         self.names = list(ends)
         self.events: Counter[str] = Counter()
+        self.latest: dict[tuple[str, str], list[str]] = {}
         self._inputs = {name: write for name, (write, _) in ends.items()}
         self._unread = dict.fromkeys(ends, b"")
         self._last_words = last_words
@@ -69,6 +73,7 @@ class Consoles:
         *lines, self._unread[name] = (self._unread[name] + data).split(b"\n")
         split = [parts for line in lines if (parts := line.decode(errors="replace").split())]
         for parts in split:
+            self.latest[name, parts[0]] = parts[1:]
             match parts:
                 case ["refused", _, reason]:
                     self.events[f"refused {reason}"] += 1

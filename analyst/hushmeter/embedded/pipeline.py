@@ -1,48 +1,36 @@
 """A gateway on a clock that the caller sets, with firmware meters enrolled and running."""
 
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 
-from hushmeter.embedded.boards import HOST, find_firmware, find_renode
-from hushmeter.embedded.broker import find_mosquitto
+from hushmeter.embedded.boards import HOST
 from hushmeter.embedded.consoles import Consoles
-from hushmeter.embedded.fleet import run_fleet
+from hushmeter.embedded.firmware import Firmware, meter_files
+from hushmeter.embedded.fleet import feed_lines, run_fleet
 from hushmeter.embedded.home import Home
+from hushmeter.embedded.keyed_meters import adopt_products, set_consent
 from hushmeter.embedded.processes import allow_open_files
 from hushmeter.embedded.renode import Emulator
 from hushmeter.held import Held
 from hushmeter.p1.telegram import Step
-from hushmeter.private_files import write_private
 from hushmeter_core.channels import Channel
 from hushmeter_core.errors import InputError, UnavailableError
 from hushmeter_core.pages import PAGE_SLOTS, pages_meeting
 from hushmeter_core.provisioning import Input, check_channels
-from hushmeter_gateway.blobs import Blobs, Profile
+from hushmeter_gateway.blobs import Profile
 from hushmeter_gateway.closing import close_range
 from hushmeter_gateway.desk import Desk, enrol_meters, open_desk
+from hushmeter_gateway.reception import Clock
 from hushmeter_gateway.service import Service
 from hushmeter_gateway.store import Store
+
+__all__ = ["Firmware", "Pipeline", "Progress", "open_pipeline", "run_gateway"]
 
 Progress = Callable[[int, int], None]
 
 _START_SECONDS = 60
 _SYNC = b"?sync\n"
 _SYNC_ATTEMPTS = 5
-
-
-@dataclass(frozen=True)
-class Firmware:
-    board: str = HOST
-    lean: bool = False
-
-    def check_tools(self) -> None:
-        find_firmware(self.board, lean=self.lean)
-        find_mosquitto()
-        if self.board != HOST:
-            find_renode()
 
 
 class Pipeline(ExitStack):
@@ -55,6 +43,7 @@ class Pipeline(ExitStack):
         super().__init__()
         self.now = 0
         self.interval = store.deployment.interval
+        self._takes_lines = False
         self._home = home
         self._store = store
         self._desk = desk
@@ -81,23 +70,35 @@ class Pipeline(ExitStack):
         self.now = max(first_slot - 2, 0) * self.interval
         self._desk.claim(cohorts, channels)
         links = enrol_meters(self._store, cohorts, channels)
-        self._home.meters.mkdir(mode=0o700, exist_ok=True)
-        scratch = Path(self.enter_context(tempfile.TemporaryDirectory(dir=self._home.meters)))
-        files, blobs = {}, Blobs(self._store)
-        for name, link in links.items():
-            blob = scratch / link.meter_id.hex()
-            write_private(blob, blobs.build(name, Profile(list(channels), broker, p1)))
-            files[name] = (blob, self._home.meters / f"{blob.name}.{firmware.board}.flash")
-        gateway = Service(self._home.gateway, broker, self._cloud_url, clock=lambda: self.now)
-        if not self.enter_context(gateway).ready.wait(_START_SECONDS):
-            raise UnavailableError("the gateway did not reach its broker: see the messages above")
+        profile = Profile(list(channels), broker, p1)
+        files = self.enter_context(meter_files(self._home, self._store, firmware, links, profile))
+        gateway = run_gateway(self._home, broker, self._cloud_url, lambda: self.now)
+        self.enter_context(gateway)
         if firmware.board == HOST:
-            program = find_firmware(HOST, lean=firmware.lean)
-            self.consoles = self.enter_context(run_fleet(program, files, p1=p1 is not None))
+            self.consoles = self.enter_context(run_fleet(firmware.image(), files, p1=bool(p1)))
         else:
-            emulator = Emulator(firmware.board, files, broker, lean=firmware.lean)
-            self.emulator = self.enter_context(emulator)
-            self.consoles = emulator.consoles
+            self.emulator = self.enter_context(firmware.emulate(files, broker))
+            self.consoles = self.emulator.consoles
+        self._takes_lines = p1 is None
+        if firmware.consent:
+            set_consent(self.consoles, dict.fromkeys(links, firmware.consent), lines=p1 is None)
+
+    def adopt_products(self) -> None:
+        """Wait until every meter has checked its cohort's product key, if the engine has them."""
+        if self._store.deployment.engine == "multikey":
+            self.greet()
+            page = self.now // self.interval // PAGE_SLOTS
+            adopt_products(self._store, self.consoles, page)
+
+    def greet(self) -> None:
+        """Each meter takes the gateway's time, and enrols its seed."""
+        if self._takes_lines:
+            feed_lines(self.consoles, dict.fromkeys(self.consoles.names, ""))
+        else:
+            self.sync(dict.fromkeys(self.consoles.names, b""))
+
+    def cohort_of(self, meter: str, slot: int) -> str:
+        return self._desk.placement_for(meter, None).at(slot // PAGE_SLOTS)
 
     def play(self, steps: Sequence[Step], progress: Progress = lambda done, total: None) -> None:
         """Give meters their telegrams, each at its time, and wait until all is receipted."""
@@ -134,6 +135,16 @@ class Pipeline(ExitStack):
         for cohort, own in by_cohort.items():
             close_range(self._store, cohort, min(s.start for s in own), max(s.stop for s in own))
         self._desk.hand_off()
+
+
+@contextmanager
+def run_gateway(
+    home: Home, broker: tuple[str, int], cloud_url: str, clock: Clock
+) -> Iterator[None]:
+    with Service(home.gateway, broker, cloud_url, clock=clock) as gateway:
+        if not gateway.ready.wait(_START_SECONDS):
+            raise UnavailableError("the gateway did not reach its broker: see the messages above")
+        yield
 
 
 @contextmanager

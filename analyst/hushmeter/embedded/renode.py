@@ -16,6 +16,7 @@ from hushmeter.embedded.consoles import Consoles
 from hushmeter.embedded.modems import Modem, Modems
 from hushmeter.embedded.processes import Children, last_line
 from hushmeter.private_files import write_private
+from hushmeter_core.deployment import Engine
 from hushmeter_core.errors import UnavailableError
 
 _COMMAND_SECONDS = 300
@@ -32,6 +33,7 @@ class Emulator:
         broker: tuple[str, int],
         *,
         lean: bool,
+        engine: Engine = "labhe",
     ) -> None:
         """`files` has each meter's blob, and its journal, which is saved again at the end."""
         self._board = BOARDS[board]
@@ -47,8 +49,9 @@ class Emulator:
                 stdout=(log := stack.enter_context(self._log.open("wb"))),
                 stderr=log,
             )
+            elf = find_firmware(board, lean=lean, engine=engine)
             for name, (blob, journal) in files.items():
-                self._create(name, board, find_firmware(board, lean=lean), blob, journal)
+                self._create(name, board, elf, blob, journal)
             modems = [Modem(self._open(stack, n, "modem"), self._path(n, "hangups")) for n in files]
             stack.enter_context(Modems(modems, broker))
             ends = {

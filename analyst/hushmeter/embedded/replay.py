@@ -8,6 +8,7 @@ import numpy as np
 from hushmeter.embedded.boards import HOST
 from hushmeter.embedded.fleet import feed_lines
 from hushmeter.embedded.pipeline import Firmware, Pipeline, Progress
+from hushmeter.embedded.relaying import relay_rows
 from hushmeter.p1.from_table import check_measurable, highest_watts, table_steps
 from hushmeter.p1.log import Log
 from hushmeter.tables import Column, Household
@@ -39,8 +40,11 @@ class TableReplay:
         broker: tuple[str, int],
         households: Sequence[Household],
         channels: Sequence[Channel],
+        chain: int | None = None,
     ) -> None:
+        """With `chain`, meters on the host relay their readings in chains of that length."""
         self._pipeline = pipeline
+        self._chain = chain
         self._channels = sorted(channels, key=lambda channel: channel.id)
         self._p1 = None
         if firmware.board != HOST:
@@ -50,6 +54,8 @@ class TableReplay:
         first = int(_slots(self._not_held(households)).min(initial=end))
         cohorts = {household.meter: household.cohort for household in households}
         pipeline.start(firmware, broker, cohorts, channels, first, self._p1)
+        if not chain:  # whose hops use their own keys
+            pipeline.adopt_products()
 
     def feed(
         self, households: Sequence[Household], progress: Progress = lambda done, total: None
@@ -75,8 +81,11 @@ class TableReplay:
         for step, done in zip(steps.tolist(), np.cumsum(counts).tolist(), strict=True):
             window = range(step * _SLOTS_PER_STEP, (step + 1) * _SLOTS_PER_STEP)
             self._pipeline.now = min(window.stop, end) * self._pipeline.interval
-            lines = {meter: _lines(columns, window) for meter, columns in fresh.items()}
-            feed_lines(self._pipeline.consoles, {m: text for m, text in lines.items() if text})
+            rows = {m: own for m, columns in fresh.items() if (own := _rows(columns, window))}
+            if self._chain:
+                relay_rows(self._pipeline, rows, self._chain)
+            else:
+                feed_lines(self._pipeline.consoles, {m: _lines(own) for m, own in rows.items()})
             progress(done, len(slots))
 
     def _not_held(self, households: Sequence[Household]) -> _Columns:
@@ -111,6 +120,7 @@ def replay_log(
 
     before = count_held()
     pipeline.start(firmware, broker, dict([meter]), channels, span.start, p1)
+    pipeline.adopt_products()
     pipeline.play(steps, progress)
     _pass_the_window(pipeline)
     pipeline.finish({name: span})
@@ -136,11 +146,15 @@ def _slots(columns: _Columns) -> Integers:
     return np.concatenate([column.slots for own in columns.values() for column in own])
 
 
-def _lines(columns: Sequence[Column], window: range) -> str:
+def _rows(columns: Sequence[Column], window: range) -> dict[int, list[str]]:
     values: dict[int, list[str]] = {}
     for position, column in enumerate(columns):
         part = slice(*np.searchsorted(column.slots, [window.start, window.stop]))
         pairs = zip(column.slots[part].tolist(), column.values[part].tolist(), strict=True)
         for slot, value in pairs:
             values.setdefault(slot, ["-"] * len(columns))[position] = str(value)
-    return "".join(f"{slot} {' '.join(values[slot])}\n" for slot in sorted(values))
+    return values
+
+
+def _lines(rows: dict[int, list[str]]) -> str:
+    return "".join(f"{slot} {' '.join(rows[slot])}\n" for slot in sorted(rows))

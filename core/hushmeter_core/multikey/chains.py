@@ -73,7 +73,11 @@ def relay(
     slot: int,
     values: Mapping[int, int],
 ) -> Token:
-    """One hop, as the firmware makes it. Without a token it starts a chain."""
+    """One hop. Without a token it starts a chain.
+
+    The token's key must be a product of proven ones: one made to cancel this key would strip the
+    fresh randomness, and give its sender this key's share of any A.
+    """
     channels, group = sorted(values), secret.public.group
     if token is None:
         sums = [secret.public.encrypt(values[channel]) for channel in channels]

@@ -1,0 +1,1 @@
+"""What a gateway does only in a multi-key deployment."""
