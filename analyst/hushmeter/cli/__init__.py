@@ -15,6 +15,7 @@ from hushmeter.cli.bill import bill
 from hushmeter.cli.broker import broker
 from hushmeter.cli.check import check
 from hushmeter.cli.cloud import cloud
+from hushmeter.cli.compare import compare
 from hushmeter.cli.completion import completion
 from hushmeter.cli.credential import credential
 from hushmeter.cli.demo import demo
@@ -29,8 +30,10 @@ from hushmeter.cli.model import model
 from hushmeter.cli.period import period
 from hushmeter.cli.policy import policy
 from hushmeter.cli.query import query
+from hushmeter.cli.recipient import recipient
 from hushmeter.cli.replay import replay
 from hushmeter.cli.report import report
+from hushmeter.cli.result import result
 from hushmeter.cli.series import series
 from hushmeter.cli.setup import setup
 from hushmeter.cli.status import status
@@ -67,6 +70,7 @@ class _Commands(click.Group):
         broker,
         check,
         cloud,
+        compare,
         completion,
         credential,
         demo,
@@ -81,9 +85,11 @@ class _Commands(click.Group):
         period,
         policy,
         query,
+        recipient,
         replay,
         report,
         restore,
+        result,
         series,
         setup,
         status,
