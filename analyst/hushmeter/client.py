@@ -20,6 +20,8 @@ from hushmeter_core.billing import (
     PeriodList,
 )
 from hushmeter_core.deployment import Deployment
+from hushmeter_core.multikey.comparison import ComparisonRequest, Standings
+from hushmeter_core.multikey.petitions import Enquiry, Petition, Verdict
 from hushmeter_core.plan import (
     SEEDS_PER_PAGE,
     Catalogue,
@@ -66,6 +68,15 @@ class CloudClient:
             chunks = response.chunks()
             yield from messages.decode_items(self._key_id, chunks)
             next(chunks, None)  # read to its end, a response leaves the connection fit for reuse
+
+    def petition(self, petition: Petition) -> Verdict:
+        return self._call(Verdict, "/v1/openings", petition)
+
+    def enquire(self, enquiry: Enquiry) -> Verdict:
+        return self._call(Verdict, "/v1/openings/verdict", enquiry)
+
+    def compare(self, request: ComparisonRequest) -> Standings:
+        return self._call(Standings, "/v1/comparisons", request)
 
     def series(self) -> list[SeriesSummary]:
         return self._call(SeriesList, "/v1/series").entries

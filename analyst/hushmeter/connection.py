@@ -2,8 +2,9 @@
 
 import os
 import weakref
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from datetime import date
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,9 +12,12 @@ from hushmeter.models import Expressions
 from hushmeter.models.fit import Regression
 from hushmeter.result import Result
 from hushmeter_core.errors import InputError
+from hushmeter_core.multikey.petitions import DEFAULT_WAIT_SECONDS
 
 if TYPE_CHECKING:
     from hushmeter.analyst import Analyst
+    from hushmeter.openings.result_file import ResultFile
+    from hushmeter.openings.sending import Sender
     from hushmeter.sql.databases import Databases
     from hushmeter.sql.engine import Query
 
@@ -31,10 +35,10 @@ class Connection:
         from hushmeter.analyst import Analyst
         from hushmeter.embedded.home import Home
 
-        folders = Home.find(home)
+        self._home = Home.find(home)
         with ExitStack() as stack:
-            url = cloud or stack.enter_context(folders.cloud_url())
-            self._analyst = stack.enter_context(Analyst(folders.analyst, url))
+            self._url = cloud or stack.enter_context(self._home.cloud_url())
+            self._analyst = stack.enter_context(Analyst(self._home.analyst, self._url))
             self._resources = stack.pop_all()
         self._close = weakref.finalize(self, self._resources.close)
         self._databases: Databases | None = None
@@ -46,10 +50,68 @@ class Connection:
         budget = self._open_analyst().cloud.catalogue().budget
         return as_epsilon(budget.left) if budget else None
 
-    def query(self, sql: str, *, epsilon: Epsilon = None) -> Result:
-        """Answer one SELECT over `readings` and `totals`, or raise a `HushmeterError`."""
+    def query(
+        self,
+        sql: str,
+        *,
+        epsilon: Epsilon = None,
+        consent: bool = False,
+        wait: float = DEFAULT_WAIT_SECONDS,
+        reason: str = "",
+    ) -> Result:
+        """Answer one SELECT over `readings` and `totals`, or raise a `HushmeterError`.
+
+        With `consent`, on the multi-key engine, each meter that the answer covers is shown the
+        question and your `reason`, and must approve within `wait` seconds.
+        """
+        if consent:
+            with self._sender("analyst", consent, wait, reason, epsilon) as sender:
+                return sender.disclose(sql)
         with self._open_query(epsilon) as query:
             return query.run(sql)
+
+    def deliver(
+        self,
+        sql: str,
+        to: str,
+        *,
+        epsilon: Epsilon = None,
+        consent: bool = False,
+        wait: float = DEFAULT_WAIT_SECONDS,
+        reason: str = "",
+    ) -> "ResultFile":
+        """On the multi-key engine, a result that only `to` can open: a recipient, or "homes".
+
+        To the homes with `consent` is a joint opening: all of them learn it, or none.
+        """
+        with self._sender(to, consent, wait, reason, epsilon) as sender:
+            return sender.seal(sql)
+
+    def explain_delivery(
+        self, sql: str, to: str, *, epsilon: Epsilon = None, consent: bool = False
+    ) -> Result:
+        """What EXPLAIN is to `query`. It asks no home."""
+        with self._sender(to, consent, DEFAULT_WAIT_SECONDS, "", epsilon) as sender:
+            return sender.explain(sql)
+
+    def compare(
+        self,
+        cohort: str,
+        first_day: date,
+        last_day: date,
+        *,
+        channel: str = "kwh",
+        rank: bool | None = None,
+    ) -> "ResultFile":
+        """On the multi-key engine, each home's total, the mean and its rank, for that home alone.
+
+        By default there is a rank if the policy allows it.
+        """
+        from hushmeter.openings.comparing import ask_comparison
+        from hushmeter_core.multikey.comparison import ComparisonRequest
+
+        request = ComparisonRequest(cohort, channel, first_day, last_day, rank)
+        return ask_comparison(self._open_analyst(), request)
 
     def bill(
         self,
@@ -138,14 +200,32 @@ class Connection:
             return scores(self._analyst, query, model, by, where, secret=secret)
 
     def _open_query(self, epsilon: Epsilon) -> "AbstractContextManager[Query]":
-        from hushmeter.sql.databases import Databases
         from hushmeter.sql.engine import open_query
 
+        return open_query(self._open_analyst(), self._open_databases(), epsilon)
+
+    @contextmanager
+    def _sender(
+        self, to: str, consent: bool, wait: float, reason: str, epsilon: Epsilon
+    ) -> Iterator["Sender"]:
+        from hushmeter.embedded.openings import meters_on_call
+        from hushmeter.openings.petitioning import Petitioner
+        from hushmeter.openings.recipients import Recipients
+        from hushmeter.openings.sending import Sender
+
         analyst = self._open_analyst()
+        opening = Recipients(analyst.folder, analyst.deployment).opening(to, consent=consent)
+        with meters_on_call(self._home, self._url) as wake:
+            petitioner = Petitioner(analyst.cloud, opening, wait, reason, wake)
+            yield Sender(analyst, self._open_databases(), petitioner, epsilon)
+
+    def _open_databases(self) -> "Databases":
+        from hushmeter.sql.databases import Databases
+
         if self._databases is None:
-            self._databases = Databases(analyst.deployment.zone.key)
+            self._databases = Databases(self._analyst.deployment.zone.key)
             self._resources.callback(self._databases.close)
-        return open_query(analyst, self._databases, epsilon)
+        return self._databases
 
     def _open_analyst(self) -> "Analyst":
         if not self._close.alive:

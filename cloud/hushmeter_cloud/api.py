@@ -18,6 +18,7 @@ from hushmeter_cloud.evaluator import Evaluate
 from hushmeter_cloud.folder import Cloud, Role
 from hushmeter_cloud.guard import Guard, Handler
 from hushmeter_cloud.moves import moves_of
+from hushmeter_cloud.multikey.openings_api import OpeningsApi
 from hushmeter_cloud.ownership import grant, require_own
 from hushmeter_cloud.periods import change_period, list_periods
 from hushmeter_cloud.policy_file import LivePolicy, open_log
@@ -46,6 +47,10 @@ def build_app(cloud: Cloud, evaluate: Evaluate) -> Starlette:
     analysts = (Role.STATISTICS, Role.BILLING)
     guarded: list[tuple[str, str, Sequence[Role], Handler]] = [
         ("POST", "/v1/queries", [Role.STATISTICS], api.queries),
+        ("POST", "/v1/openings", [Role.STATISTICS], api.openings.petition),
+        ("POST", "/v1/openings/verdict", [Role.STATISTICS], api.openings.verdict),
+        ("POST", "/v1/comparisons", [Role.STATISTICS], api.openings.compare),
+        ("POST", "/v1/consents", [Role.GATEWAY], api.openings.consents),
         ("POST", "/v1/batches", [Role.GATEWAY], api.batches),
         ("POST", "/v1/claims", [Role.GATEWAY], api.claims),
         ("POST", "/v1/holdings", [Role.GATEWAY], api.holdings),
@@ -72,6 +77,7 @@ class _Api:
         self._log = log
         self._policy = LivePolicy(cloud, log).current
         self._queries = Queries(cloud, evaluate, stores, log)
+        self.openings = OpeningsApi(cloud, self._queries.openings, stores, log, self._policy)
         self._cloud = cloud
         self._key_id = cloud.deployment.key_id
 
@@ -143,7 +149,7 @@ class _Api:
         wanted = messages.decode(self._key_id, body, BillRequest)
         policy, summary = self._policy(), summaries.of_bill_request(wanted)
         with audited(self._log, request, body, "bill", summary) as question, self._store() as store:
-            page = answer_bills(store, policy, wanted)
+            page = answer_bills(store, policy, wanted, self._cloud.open_helper)
             question.detail = summaries.of_bills(page)
         return self._reply(page)
 

@@ -26,6 +26,7 @@ from hushmeter_core.errors import FormatError, HushmeterError, PolicyError, Unav
 Handler = Callable[[Request, bytes], Response]
 
 _QUERIES = "/v1/queries"
+_COSTLY = (_QUERIES, "/v1/openings", "/v1/comparisons")
 _BODY_LIMITS = {_QUERIES: "plan_bytes", "/v1/batches": "batch_bytes"}
 
 
@@ -52,7 +53,7 @@ class Guard:
 
         async def guarded(request: Request) -> ASGIApp:
             self._keeper = self._keeper or asyncio.create_task(self._keep_stores())
-            is_query = request.scope["path"] == _QUERIES
+            is_query = request.scope["path"] in _COSTLY
             try:
                 caller = self._admit(request, roles)
                 with ExitStack() as places:

@@ -15,6 +15,7 @@ from hushmeter_cloud.budget import Accountant
 from hushmeter_cloud.evaluator import Evaluate
 from hushmeter_cloud.folder import Cloud
 from hushmeter_cloud.guard import expected
+from hushmeter_cloud.multikey.openings_release import Openings
 from hushmeter_cloud.plans import check_plan
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.store_pool import StorePool
@@ -36,6 +37,7 @@ class Queries:
         self._store = stores.borrow
         self._log = log
         self.accountant = Accountant(log)
+        self.openings = Openings(cloud, stores)
 
     def answer(self, policy: Policy, request: Request, body: bytes) -> Response:
         plan = messages.decode(self._key_id, body, Plan)
@@ -46,6 +48,7 @@ class Queries:
             question.record(durable=False)
             with question.noting_failure():
                 check_plan(store, policy, plan)
+                self.openings.check(plan)
                 self._limits.check_answer(plan)
                 if policy.privacy and plan.spending and plan.discloses_readings:
                     self.accountant.check(policy.privacy, plan.spending)
@@ -66,6 +69,8 @@ class Queries:
         try:
             with self._store() as store, store.transaction(write=False):
                 for item in self._evaluate(store, policy, plan):
+                    if isinstance(item, Results):
+                        self.openings.hold(question.caller, plan, channels, item)
                     data = messages.encode_item(self._key_id, item)
                     # The guard would cut it off too, but only after it had been paid for.
                     if (size := size + len(data)) + _RECEIPT_BYTES > self._limits.answer_bytes:

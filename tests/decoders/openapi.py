@@ -12,6 +12,7 @@ import msgspec
 
 from hushmeter_core import billing, handoff, plan, series
 from hushmeter_core.messages import MEDIA_TYPE
+from hushmeter_core.multikey import comparison, petitions
 from support.homes import ROOT
 
 PATH = ROOT / "docs/openapi.json"
@@ -44,6 +45,30 @@ OPERATIONS = {
         "statistics",
         plan.Plan,
         plan.AnswerItem,
+    ),
+    "POST /v1/openings": Operation(
+        "Open held multi-key answers to the homes, or start asking for their consent",
+        "statistics",
+        petitions.Petition,
+        petitions.Verdict,
+    ),
+    "POST /v1/openings/verdict": Operation(
+        "Fetch what came of asking the homes, or withdraw the request",
+        "statistics",
+        petitions.Enquiry,
+        petitions.Verdict,
+    ),
+    "POST /v1/comparisons": Operation(
+        "Give each home of a cohort its own total, the cohort's and its rank, under its own key",
+        "statistics",
+        comparison.ComparisonRequest,
+        comparison.Standings,
+    ),
+    "POST /v1/consents": Operation(
+        "Hand in meters' answers, and fetch the requests that they have yet to answer",
+        "gateway",
+        petitions.Replies,
+        petitions.Canvasses,
     ),
     "POST /v1/seeds": Operation(
         "Fetch sealed seeds", "statistics billing", plan.SeedRequest, plan.SeedPage

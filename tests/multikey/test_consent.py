@@ -1,44 +1,47 @@
-"""Results that open only with every home's share."""
+"""Values that open only with every home's share."""
 
 from dataclasses import replace
 
 import pytest
 
 from hushmeter_core.errors import InconsistentError, PolicyError
-from hushmeter_core.multikey.circuit import evaluate, total, wire
-from hushmeter_core.multikey.consent import ask_homes, open_with, share_for
-from hushmeter_core.multikey.possession import joint_key, prove
+from hushmeter_core.multikey.bcp import SecretKey
+from hushmeter_core.multikey.consent import lock, share_for
 from hushmeter_core.multikey.protocols import run_together
 
-NAMES = ["ash", "birch", "cedar", "damson"]
+
+@pytest.fixture(scope="module")
+def recipient(shared_link):
+    return SecretKey.generate(shared_link.group)
 
 
-@pytest.fixture
-def asked(link, homes):
-    joint = joint_key([prove(*pair) for pair in zip(NAMES, homes, strict=True)])
-    (result,) = evaluate(link, [total(wire(home.public.encrypt(11), 0, 99) for home in homes)])
-    ((result, request),) = run_together(link, [ask_homes(result, joint, "disclose", "sum(kwh)")])
-    shares = [share_for(request, home, link.helper.verifier) for home in homes]
-    return result, request, dict(zip(NAMES, shares, strict=True))
+def locked_for(link, homes, recipient, stored):
+    keys = [home.public for home in homes]
+    (locked,) = run_together(link, [lock(stored, keys, recipient and recipient.public, "sum")])
+    shares = [share_for(locked.request, home, link.helper.verifier) for home in homes]
+    return locked, list(map(link.group.unpack, shares))
 
 
-def test_all_shares_open_the_result(asked):
-    result, _, shares = asked
-    assert open_with(result, NAMES, shares) == 44
-
-
-def test_a_home_that_refuses_or_is_silent_is_named_and_nothing_opens(asked):
-    result, _, shares = asked
-    some = {"ash": shares["ash"], "birch": None, "cedar": shares["cedar"]}
-    with pytest.raises(PolicyError, match="refused by birch; no answer from damson"):
-        open_with(result, NAMES, some)
+def test_all_shares_leave_the_value_under_the_recipients_key(link, homes, recipient):
+    locked, shares = locked_for(link, homes, recipient, homes[0].public.encrypt(-44))
+    assert [recipient.decrypt(each) for each in locked.unlock(shares)] == [-44]
     with pytest.raises(InconsistentError):
-        open_with(result, NAMES[:3], shares)
+        recipient.decrypt(*locked.unlock(shares[1:]))
 
 
-def test_a_home_answers_only_what_the_helper_signed(link, homes, asked):
-    _, request, _ = asked
+def test_all_shares_of_a_joint_opening_show_only_a_masked_value(link, homes):
+    locked, shares = locked_for(link, homes, None, homes[0].public.encrypt(44))
+    opened = zip(homes, locked.unlock(shares), strict=True)
+    assert [home.decrypt(own) for home, own in opened] == [44] * 4
+    shared = shares[0] * shares[1] * shares[2] * shares[3]
+    assert abs(link.group.message_of(locked.ciphertext.b, shared)) > 2**600
+    with pytest.raises(InconsistentError):
+        locked.unlock(shares[1:])
+
+
+def test_a_home_answers_only_what_the_helper_signed(link, homes, recipient):
     stored = homes[0].public.encrypt(11)
+    locked, _ = locked_for(link, homes, recipient, stored)
     for change in (
         {"a": link.group.pack(stored.a)},
         {"key": link.group.pack(homes[0].public.h)},
@@ -47,12 +50,11 @@ def test_a_home_answers_only_what_the_helper_signed(link, homes, asked):
         {"signature": b""},
     ):
         with pytest.raises(PolicyError, match="not signed"):
-            share_for(replace(request, **change), homes[0], link.helper.verifier)
+            share_for(replace(locked.request, **change), homes[0], link.helper.verifier)
 
 
-def test_the_helper_signs_no_a_that_it_was_given(link, homes):
+def test_the_helper_signs_no_a_that_it_was_given(link, homes, recipient):
     stored = homes[0].public.encrypt(11)
-    (result,) = evaluate(link, [wire(stored, 0, 99)])
-    ((_, request),) = run_together(link, [ask_homes(result, homes[0].public, "disclose", "")])
+    locked, _ = locked_for(link, homes[:1], recipient, stored)
     given = link.trips[-1][0].value.ciphertext[: link.group.width]
-    assert request.a not in (given, link.group.pack(stored.a))
+    assert locked.request.a not in (given, link.group.pack(stored.a))

@@ -8,6 +8,7 @@ from typing import TextIO
 import click
 
 from hushmeter.cli import options
+from hushmeter.cli.opening import Asking, asking_options, result_path, write_result
 from hushmeter.cli.output import Destination, say
 from hushmeter.cli.spending import epsilon_option, say_notes
 from hushmeter.connection import connect
@@ -32,6 +33,7 @@ _TERMINAL = "-"
 )
 @epsilon_option
 @click.option("--dry-run", is_flag=True, help="Show the plan and its cost, as EXPLAIN does.")
+@asking_options
 @options.cloud_option
 def query(
     sql: str | None,
@@ -41,6 +43,11 @@ def query(
     plot: str | None,
     epsilon: Decimal | None,
     dry_run: bool,
+    to: str | None,
+    consent: bool,
+    joint: bool,
+    wait: float | None,
+    reason: str | None,
     cloud: str | None,
 ) -> None:
     """Answer a SQL query over `readings` or `totals`.
@@ -48,17 +55,32 @@ def query(
     What the policy withholds is reported on standard error. Under differential privacy so is the
     cost, and each noisy column has its error bars beside it.
 
+    On the multi-key engine, --to and --joint write a file that only its readers can open, with
+    `hushmeter result open`. Under --consent and --joint nothing opens unless every meter approves.
+
     \b
     hushmeter query "SELECT cohort, avg(kwh), stddev(kwh) FROM readings GROUP BY 1" --home town
     hushmeter query "SELECT ts, kwh FROM totals ORDER BY kwh DESC LIMIT 3" --home town
     hushmeter query "SELECT * FROM totals" --output totals.parquet --home town
     hushmeter query "SELECT hour(ts), avg(kwh) FROM readings GROUP BY 1" --plot --home town
     hushmeter query "SELECT ts, cohort, kwh FROM totals" --plot load.png --home town
+    hushmeter query "SELECT avg(kwh) FROM readings" --to council -o mean.result --home town
+    hushmeter query "SELECT avg(kwh) FROM readings" --consent --wait 5m --home town
     """
     if sql is None and plot not in (None, _TERMINAL) and not _is_picture(plot):
         sql, plot = plot, _TERMINAL  # in `--plot "SELECT ..."` the option took the query
     if sql is None:
         raise click.UsageError("Missing argument 'SQL'.")
+    asking = Asking.of(to, consent=consent, joint=joint, wait=wait, reason=reason)
+    if asking.to and not dry_run:
+        if form or plot:
+            raise click.UsageError(
+                "the result is for its reader to print: give --format to `hushmeter result open`."
+            )
+        path = result_path(output, asking.to)
+        with connect(home, cloud=cloud) as connection:
+            write_result(connection.deliver(sql, asking.to, epsilon=epsilon, **asking.terms), path)
+        return
     if _is_picture(output) and not form and plot in (None, _TERMINAL):
         plot, output = str(output), None
     if plot and plot != _TERMINAL:
@@ -69,7 +91,12 @@ def query(
         raise click.UsageError("a dry run has nothing to plot: leave out --plot.")
     destination = Destination.choose(form, output) if form or output or not plot else None
     with connect(home, cloud=cloud) as connection:
-        result = connection.query(_explained(sql) if dry_run else sql, epsilon=epsilon)
+        if asking.to:
+            approved = asking.terms["consent"]
+            result = connection.explain_delivery(sql, asking.to, epsilon=epsilon, consent=approved)
+        else:
+            text = _explained(sql) if dry_run else sql
+            result = connection.query(text, epsilon=epsilon, **asking.terms)
     try:
         if destination:
             destination.write(result.with_errors())

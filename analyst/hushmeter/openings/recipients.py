@@ -13,7 +13,7 @@ from hushmeter_core import envelope
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import FormatError, InputError
 from hushmeter_core.multikey.bcp import SecretKey
-from hushmeter_core.multikey.opening import Recipient
+from hushmeter_core.multikey.opening import Opening, Recipient
 from hushmeter_core.multikey.parameters import Parameters
 from hushmeter_core.names import checked_party_name
 
@@ -21,8 +21,7 @@ ANALYST, HOMES = "analyst", "homes"
 OWN_KEY_FILE = "recipient.key"
 LIST_FOLDER = "recipients"
 
-_KEY_KIND, _PUBLIC_KIND = "recipient-key", "recipient"
-_DAMAGE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_KEY_KIND = "recipient-key"
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class RecipientKey:
     @classmethod
     def from_bytes(cls, parameters: Parameters, data: bytes) -> Self:
         payload = envelope.unwrap(_KEY_KIND, data, parameters.key_id)[1]
-        with suppress(*_DAMAGE):
+        with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             public, exponent = msgspec.msgpack.decode(payload, type=tuple[Recipient, bytes])
             secret = SecretKey(parameters.group, int.from_bytes(exponent, "little"))
             if public.key.startswith(parameters.group.pack(secret.public.h)):
@@ -80,33 +79,24 @@ def checked_recipient_name(name: str) -> str:
     return checked_party_name("recipient", name)
 
 
-def encode_public(parameters: Parameters, recipient: Recipient) -> bytes:
-    return envelope.wrap(_PUBLIC_KIND, parameters.key_id, msgspec.msgpack.encode(recipient))
-
-
-def decode_public(parameters: Parameters, data: bytes) -> Recipient:
-    try:
-        payload = envelope.unwrap(_PUBLIC_KIND, data, parameters.key_id)[1]
-        recipient = msgspec.msgpack.decode(payload, type=Recipient)
-    except _DAMAGE:
-        raise FormatError("the recipient's public file is damaged: ask for it again") from None
-    recipient.proven_key(parameters)
-    return recipient
-
-
 class Recipients:
     """Those whom `--to` can name: a public file each, in the analyst's folder."""
 
     def __init__(self, folder: Path, deployment: Deployment) -> None:
-        self._folder, self._parameters = folder, deployment.parameters
+        self._folder, self.parameters = folder, deployment.parameters
 
     def names(self) -> list[str]:
         return [ANALYST, *sorted(path.stem for path in self._folder.glob(f"{LIST_FOLDER}/*.pub"))]
 
     def __getitem__(self, name: str) -> Recipient:
         if name == ANALYST:
-            return own_key(self._folder, self._parameters).public
-        return decode_public(self._parameters, self._listed(name).read_bytes())
+            return own_key(self._folder, self.parameters).public
+        return Recipient.from_bytes(self.parameters, self._listed(name).read_bytes())
+
+    def opening(self, to: str, *, consent: bool) -> Opening:
+        if to == HOMES:
+            return Opening(way="joint" if consent else "homes")
+        return Opening(self[to], "consent" if consent else "deliver")
 
     def add(self, recipient: Recipient) -> None:
         path = self._path(checked_recipient_name(recipient.name))
@@ -116,7 +106,7 @@ class Recipients:
                 f"`hushmeter recipient remove {recipient.name}` first"
             )
         path.parent.mkdir(exist_ok=True)
-        write_whole(path, encode_public(self._parameters, recipient))
+        write_whole(path, recipient.to_bytes(self.parameters))
 
     def remove(self, name: str) -> None:
         if name == ANALYST:

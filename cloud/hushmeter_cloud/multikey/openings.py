@@ -7,7 +7,7 @@ from operator import add
 
 from hushmeter_cloud.folder import Cloud
 from hushmeter_core.errors import QueryError
-from hushmeter_core.multikey.bcp import Ciphertext, PublicKey
+from hushmeter_core.multikey.bcp import Ciphertext, PublicKey, added_by_key
 from hushmeter_core.multikey.opening import Delivery, Opening, Recipient
 from hushmeter_core.multikey.parameters import Parameters
 from hushmeter_core.multikey.protocols import key_prod, run_together
@@ -19,7 +19,7 @@ Packs = Sequence[Sequence[Ciphertext]]  # each is the sum of its items, whatever
 _RECENT_RECIPIENTS = 64
 
 
-class Withheld(Delivery, kw_only=True):
+class HeldBack(Delivery, kw_only=True):
     """Packs that are to stay at the cloud. Ciphertexts have no encoding, so none can slip out."""
 
     sums: Packs
@@ -34,7 +34,7 @@ class Opener:
         opening = checked_opening(self._parameters, plan.opening)
         if opening.way == "deliver" and opening.recipient:
             return deliver(self._helper, self._parameters, opening.recipient, packs)
-        return Withheld({}, sums=packs, meters=[meter for _, meter in meters])
+        return HeldBack({}, sums=packs, meters=[meter for _, meter in meters])
 
 
 def checked_opening(parameters: Parameters, opening: Opening | None) -> Opening:
@@ -63,13 +63,14 @@ def deliver(
 
 def gather(helper: HelperLink, packs: Packs, key: PublicKey) -> list[Ciphertext]:
     """Each pack as one fresh ciphertext under `key`."""
-    by_key = [_added_by_key(pack) for pack in packs]
+    by_key = [added_by_key(pack) for pack in packs]
     switched = iter(run_together(helper, (key_prod(x, key) for pack in by_key for x in pack)))
     return [reduce(add, islice(switched, len(pack))) if pack else key.encrypt(0) for pack in by_key]
 
 
-def _added_by_key(items: Sequence[Ciphertext]) -> list[Ciphertext]:
-    sums: dict[PublicKey, Ciphertext] = {}
-    for item in items:
-        sums[item.key] = sums[item.key] + item if item.key in sums else item
-    return list(sums.values())
+def unite(helper: HelperLink, parameters: Parameters, packs: Packs) -> list[Ciphertext]:
+    """Each pack as one ciphertext, under any key. Most are so already, and need no helper."""
+    by_key = [added_by_key(pack) for pack in packs]
+    mixed = [pack for pack in by_key if len(pack) != 1]
+    gathered = iter(gather(helper, mixed, parameters.group.unowned))
+    return [pack[0] if len(pack) == 1 else next(gathered) for pack in by_key]

@@ -1,22 +1,21 @@
-"""Opens a result only if every home gives its share: to the cloud, or to the other homes alone.
+"""Opens a result only if every home gives its share: to a recipient, or to the homes alone.
 
 A share for an A of the asker's choice would open any stored ciphertext that starts with it. So a
 home answers only a request that the helper has signed, and the helper signs only a fresh A.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 from cryptography.hazmat.primitives.hashes import SHA256
-from gmpy2 import mpz
+from gmpy2 import invert, mpz
 
 from hushmeter_core.errors import PolicyError
-from hushmeter_core.multikey.bcp import Group, PublicKey, SecretKey
+from hushmeter_core.multikey.bcp import Ciphertext, Group, PublicKey, SecretKey, product_key
 from hushmeter_core.multikey.protocols import Exchange, blinded, expect, packed
-from hushmeter_core.multikey.results import Result
 from hushmeter_core.multikey.tasks import Endorse, Opening
 
 SIGNATURE = ec.ECDSA(SHA256())  # on P-256, which the firmware's Mbed TLS has
@@ -38,18 +37,44 @@ def signed_text(group: Group, key: bytes, a: bytes, opening: Opening, question: 
     return b"hushmeter/consent/v1" + numbers + f"{opening}\0{question}".encode()
 
 
-def ask_homes(
-    result: Result, homes: PublicKey, opening: Opening, question: str
-) -> Exchange[tuple[Result, Request]]:
-    """The result under the homes' joint key, and the request that goes to each of them."""
-    hidden, blind = blinded(result.ciphertext)
-    data, signature = expect((yield Endorse(hidden, packed(homes), opening, question)), 2)
-    request = Request(packed(homes), data[: homes.group.width], opening, question, signature)
-    return Result(homes.unpack(data) + -blind, result.low, result.high), request
+@dataclass(frozen=True)
+class Locked:
+    """A value that needs every home's share. Whoever takes the shares off still cannot read it."""
+
+    request: Request
+    ciphertext: Ciphertext
+    recipient: PublicKey | None
+    unmaskers: Sequence[Ciphertext]  # for a joint opening: minus its mask, under each home's key
+
+    def unlock(self, shares: Iterable[mpz]) -> list[Ciphertext]:
+        """The value under the recipient's key, or else under each home's."""
+        group, a, b = self.ciphertext.key.group, self.ciphertext.a, self.ciphertext.b
+        shared = mpz(1)
+        for share in shares:
+            shared = shared * share % group.square
+        if self.recipient:
+            return [Ciphertext(self.recipient, a, b * invert(shared, group.square) % group.square)]
+        masked = group.message_of(b, shared)
+        return [each + masked for each in self.unmaskers]
+
+
+def lock(
+    value: Ciphertext, homes: Sequence[PublicKey], recipient: PublicKey | None, question: str
+) -> Exchange[Locked]:
+    """For a disclosure to `recipient`, or with none a joint opening. All keys must be proven."""
+    opening: Opening = "disclose" if recipient else "joint"
+    key = product_key([*homes, recipient] if recipient else homes)
+    readers = [] if recipient else homes
+    hidden, blind = blinded(value)
+    task = Endorse(hidden, packed(key), opening, question, list(map(packed, readers)))
+    data, signature, *masks = expect((yield task), 2 + len(readers))
+    request = Request(packed(key), data[: key.group.width], opening, question, signature)
+    unmaskers = [home.unpack(mask) for home, mask in zip(readers, masks, strict=True)]
+    return Locked(request, key.unpack(data) + -blind, recipient, unmaskers)
 
 
 def share_for(request: Request, secret: SecretKey, helper: ec.EllipticCurvePublicKey) -> bytes:
-    """A home's approval. For a joint opening it must reach the other homes, and nobody else."""
+    """A home's approval, as the firmware gives it."""
     group = secret.public.group
     group.unpack(request.key)  # fixed widths keep the signed fields apart
     a = group.unpack(request.a)
@@ -60,17 +85,3 @@ def share_for(request: Request, secret: SecretKey, helper: ec.EllipticCurvePubli
     except InvalidSignature:
         raise PolicyError("the helper has not signed this request, so it gets no share") from None
     return group.pack(secret.share(a))
-
-
-def open_with(result: Result, homes: Sequence[str], shares: Mapping[str, bytes | None]) -> int:
-    """A home that refused has None in `shares`, and a silent one nothing."""
-    refused = [home for home in homes if home in shares and shares[home] is None]
-    silent = [home for home in homes if home not in shares]
-    if refused or silent:
-        named = {"refused by": refused, "no answer from": silent}
-        causes = "; ".join(f"{why} {', '.join(who)}" for why, who in named.items() if who)
-        raise PolicyError(f"nothing opens until every home approves ({causes}): ask them again")
-    group, shared = result.ciphertext.key.group, mpz(1)
-    for home in homes:
-        shared = shared * group.unpack(shares[home] or b"") % group.square
-    return result.checked(group.message_of(result.ciphertext.b, shared))

@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self
 import msgspec
 from msgspec import Meta
 
+from hushmeter_core import envelope
 from hushmeter_core.blocks import Name, SeedId
-from hushmeter_core.errors import WrongKeyError
+from hushmeter_core.errors import FormatError, WrongKeyError
 from hushmeter_core.multikey.bcp import PublicKey, SecretKey
 from hushmeter_core.multikey.enrolment import pack_member, unpack_member
 from hushmeter_core.multikey.parameters import Parameters
@@ -17,6 +18,7 @@ Way = Literal["deliver", "homes", "consent", "joint"]
 Ticket = Annotated[bytes, Meta(min_length=16, max_length=16)]
 RecipientName = Annotated[str, Meta(pattern=r"\A[a-z0-9][a-z0-9_-]{0,62}\Z")]
 
+_KIND = "recipient"
 _BOUND_TO = "recipient "  # so that no meter's proof serves as a recipient's
 
 
@@ -40,10 +42,22 @@ class Recipient(msgspec.Struct, frozen=True):
             )
         return member.key
 
-    @property
-    def fingerprint(self) -> str:
-        digest = hashlib.sha256(f"hushmeter/recipient/v1 {self.name}\0".encode() + self.key)
-        return digest.digest()[:16].hex("-", 2)
+    def to_bytes(self, parameters: Parameters) -> bytes:
+        return envelope.wrap(_KIND, parameters.key_id, msgspec.msgpack.encode(self))
+
+    @classmethod
+    def from_bytes(cls, parameters: Parameters, data: bytes) -> Self:
+        payload = envelope.unwrap(_KIND, data, parameters.key_id)[1]
+        try:
+            recipient = msgspec.msgpack.decode(payload, type=cls)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise FormatError("the recipient's public file is damaged: ask for it again") from None
+        recipient.proven_key(parameters)
+        return recipient
+
+    def fingerprint(self, parameters: Parameters) -> str:
+        """The start of what `sha256sum` prints for its public file."""
+        return hashlib.sha256(self.to_bytes(parameters)).hexdigest()[:32]
 
 
 class Opening(msgspec.Struct, frozen=True):
