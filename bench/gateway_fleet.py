@@ -84,7 +84,7 @@ def send(session: Session, frames: list[Message], taken: Callable[[int], int]) -
 
 def _enrol(store: Store, senders: list[tuple[Link, bytes]]) -> None:
     # Neither server opens a sealed seed, so one serves for all.
-    sealed = Seed.generate().seal(store.deployment.public).data
+    sealed = Seed.generate().seal(store.deployment.labhe_keys[-1]).data
     reception = Reception(store, Credentials(store.folder, store.key_id))
     for start in range(0, len(senders), 5000):
         reception.handle(

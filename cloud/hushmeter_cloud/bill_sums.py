@@ -26,7 +26,7 @@ def bill_sums(
             for key in np.unique(base.key).tolist():
                 rows = base.key == key
                 costs.add_powers(key, group[rows], base.beta[rows], other.a[rows])
-        labels.append(_runs([readings, prices] if tariff.series.secret else [readings]))
+        labels.append(label_runs([readings, prices] if tariff.series.secret else [readings]))
     sums, bills = costs.finish(), []
     for number, (readings, _) in enumerate(inputs):
         shares = {key: some[number] for key, some in sums.by_key.items() if number in some}
@@ -45,7 +45,7 @@ def rerandomised(keys: Sequence[PublicKey], sums: BillSums) -> BillSums:
     return replace(sums, cost=b"".join(shares) or sums.cost)
 
 
-def _runs(factors: Sequence[Ciphertexts]) -> bytes:
+def label_runs(factors: Sequence[Ciphertexts]) -> bytes:
     runs = np.zeros(len(factors[0].slots), run_type(len(factors)))
     runs["first"], runs["count"] = factors[0].slots, 1
     for position, factor in enumerate(factors):

@@ -4,11 +4,13 @@ Under the standard policy a bill is stored before it leaves, and from then on on
 again after a late reading or on a second tariff, the difference would show single readings.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
 from msgspec.structs import replace
 
+from hushmeter_cloud.bill_engines import BillEngine, OpenHelper, bill_engine
 from hushmeter_cloud.bill_guard import revealing_bills
 from hushmeter_cloud.bill_inputs import Ciphertexts, Tariff, is_dropped, read_meters, read_tariff
 from hushmeter_cloud.bill_records import (
@@ -20,17 +22,25 @@ from hushmeter_cloud.bill_records import (
     store_period,
 )
 from hushmeter_cloud.bill_rules import Rules
-from hushmeter_cloud.bill_sums import bill_sums, rerandomised
 from hushmeter_cloud.customers import require_known, select
 from hushmeter_cloud.periods import find_period
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.series import require_series
 from hushmeter_cloud.store import Store
 from hushmeter_core import words
-from hushmeter_core.billing import BILLED_CHANNEL, Bill, BillPage, BillRequest, Obstacle, Period
+from hushmeter_core.billing import (
+    BILLED_CHANNEL,
+    Bill,
+    BillPage,
+    BillRequest,
+    BillSums,
+    Obstacle,
+    Period,
+)
 from hushmeter_core.errors import InputError
 
 _READINGS_PER_PAGE = 1 << 17
+_BETA_BYTES_PER_PAGE = 48 << 20
 
 
 @dataclass(frozen=True)
@@ -51,25 +61,48 @@ class _Standing:
     bills: int  # of the period, where the guard goes by other meters' too
 
 
-def answer_bills(store: Store, policy: Policy, request: BillRequest) -> BillPage:
-    """The sums are worked out with no lock held, and again if another request came between."""
+@dataclass(frozen=True)
+class _Draft:
+    """In `page` only the bills that were issued before have their sums."""
+
+    page: BillPage
+    due: dict[str, tuple[Ciphertexts, Tariff]]
+
+
+def answer_bills(
+    store: Store, policy: Policy, request: BillRequest, open_helper: OpenHelper
+) -> BillPage:
+    """The sums are worked out with no lock held, and again if another request came between.
+
+    Nothing is stored until the whole page is ready to leave, so a helper that fails issues none.
+    """
+    engine = bill_engine(store.deployment, request, open_helper)
     while True:
         with store.transaction(write=False):
             standing = _standing(store, policy, request)
-            page = _draft(store, policy, request, standing)
+            draft = _draft(store, policy, request, standing, engine)
+        sums = engine.work_out(draft.page.channel, list(draft.due.values()))
+        fresh = dict(zip(draft.due, sums, strict=True))
+        issued = {bill.meter: bill.sums for bill in draft.page.bills if bill.sums}
+        page = _with_sums(draft.page, engine.hand_out(fresh, issued))
         if request.dry_run:
             return page
         with store.transaction(write=True):
             if _standing(store, policy, request) == standing:
-                _issue(store, standing, page)
+                _issue(store, standing, _with_sums(draft.page, fresh))
                 return page
+
+
+def _with_sums(page: BillPage, sums: Mapping[str, BillSums]) -> BillPage:
+    return replace(page, bills=[replace(bill, sums=sums.get(bill.meter)) for bill in page.bills])
 
 
 def _standing(store: Store, policy: Policy, request: BillRequest) -> _Standing:
     period = find_period(store, policy, request.period)
     if not request.after:
         require_known(store, request.customers)
-    size = max(1, _READINGS_PER_PAGE // max(period.slots, 128))
+    readings = min(_READINGS_PER_PAGE, _BETA_BYTES_PER_PAGE // store.deployment.public.width)
+    size = max(1, readings // max(period.slots, 128))
     accounts = [
         _Account(
             meter,
@@ -85,8 +118,10 @@ def _standing(store: Store, policy: Policy, request: BillRequest) -> _Standing:
     return _Standing(period, accounts[:size], len(accounts) > size, bills)
 
 
-def _draft(store: Store, policy: Policy, request: BillRequest, standing: _Standing) -> BillPage:
-    period, keys = standing.period, store.deployment.keys
+def _draft(
+    store: Store, policy: Policy, request: BillRequest, standing: _Standing, engine: BillEngine
+) -> _Draft:
+    period = standing.period
     channel = next(channel for channel in store.channels() if channel.id == BILLED_CHANNEL)
     rules = Rules(store, policy, period)
     if is_dropped(store, period) and not count_bills(store, period):
@@ -110,7 +145,7 @@ def _draft(store: Store, policy: Policy, request: BillRequest, standing: _Standi
     for account in standing.accounts:
         meter, cohort = account.meter, account.cohort
         if account.issued and account.issued.sums:
-            bills[meter] = replace(account.issued, sums=rerandomised(keys, account.issued.sums))
+            bills[meter] = account.issued
             continue
         name = (policy.is_open and request.tariff) or account.tariff or request.tariff
         tariff = tariff_named(name) if name else None
@@ -125,13 +160,11 @@ def _draft(store: Store, policy: Policy, request: BillRequest, standing: _Standi
             del due[meter]
     if request.dry_run:
         due.clear()
-    secret = {meter: cohorts[meter] for meter, (_, tariff) in due.items() if tariff.series.secret}
-    for meter, readings in read_meters(store, secret, period, with_beta=True).items():
+    whole = {m: cohorts[m] for m, (_, tariff) in due.items() if engine.needs_betas(tariff)}
+    for meter, readings in read_meters(store, whole, period, with_beta=True).items():
         due[meter] = (readings, due[meter][1])
-    for meter, sums in zip(due, bill_sums(keys, list(due.values())), strict=True):
-        bills[meter] = replace(bills[meter], sums=sums)
     names = sorted({bill.tariff for bill in bills.values() if bill.tariff})
-    return BillPage(
+    page = BillPage(
         period,
         rules.min_readings,
         not policy.is_open,
@@ -140,6 +173,7 @@ def _draft(store: Store, policy: Policy, request: BillRequest, standing: _Standi
         list(bills.values()),
         standing.accounts[-1].meter if standing.more else None,
     )
+    return _Draft(page, due)
 
 
 def _issue(store: Store, standing: _Standing, page: BillPage) -> None:

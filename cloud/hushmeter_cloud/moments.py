@@ -34,7 +34,7 @@ def days_meeting(deployment: Deployment, first: int, end: int) -> list[Day]:
 
 def moments_of(store: Store, policy: Policy, meters: Meters, days: Sequence[Day]) -> list[Moment]:
     """`days` ascend. A product that lean readings lack is left out of one day; several raise."""
-    keys, channels = store.deployment.keys, [channel.id for channel in store.channels()]
+    keys, channels = store.deployment.labhe_keys, [channel.id for channel in store.channels()]
     terms = [term for term in common_terms("readings", 2, channels) if len(term.factors) == 2]
     totals = dict(zip(terms, accumulators(keys, len(days), [2] * len(terms)), strict=True))
     segments = np.array([(day[0], day[1] - day[0], n) for n, day in enumerate(days)], SEGMENT)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from hushmeter_cloud.moves import placements
+from hushmeter_cloud.multikey.home_keys import note_imported
 from hushmeter_cloud.seed_keys import later_keys, note_key
 from hushmeter_cloud.store import Store
 from hushmeter_core.deployment import MasterPublic
@@ -70,6 +71,8 @@ def add_seed(store: Store, entry: RosterEntry, faults: Faults) -> str | None:
         (entry.seed, entry.meter, entry.cohort, entry.roster_version, entry.retired_at, record),
     )
     note_key(store, entry.seed, entry.key)
+    if entry.imported and store.deployment.engine == "multikey":
+        note_imported(store, entry.seed)
     if not known:
         count = """INSERT INTO cohort_sizes VALUES (?, 1)
                    ON CONFLICT DO UPDATE SET meters = meters + 1"""

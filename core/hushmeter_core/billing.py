@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from hushmeter_core.blocks import U16, Name
 from hushmeter_core.channels import Channel
+from hushmeter_core.multikey.opening import Recipient
 from hushmeter_core.names import checked_name
 from hushmeter_core.series import Series
 
@@ -96,6 +97,7 @@ class BillRequest(msgspec.Struct, frozen=True):
     customers: Customers = Customers()
     dry_run: bool = False
     after: str = ""  # the previous page's `next`
+    recipient: Recipient | None = None  # to whose key multi-key bills are delivered
 
 
 class Obstacle(StrEnum):
@@ -118,16 +120,25 @@ class BillSums(msgspec.Struct, frozen=True):
 
     On a secret one `cost` is an Enc under each of the master `keys`, whose messages add up to it.
     `runs` has the labels: the meter's, and on a secret tariff the supplier's beside them.
+
+    A multi-key bill has only the meter's `runs`, and both sums in its `pack`. That is stored as
+    ciphertexts under any keys, which add up to it, and leaves as one under the recipient's.
     """
 
     runs: bytes
     energy: bytes
     cost: bytes
     keys: tuple[U16, ...] = ()
+    pack: tuple[bytes, ...] = ()
 
     def shares(self) -> list[tuple[int, bytes]]:
         width = len(self.cost) // max(len(self.keys), 1)
         return [(key, self.cost[n * width : (n + 1) * width]) for n, key in enumerate(self.keys)]
+
+
+def bill_bounds(readings: int, channel: Channel, tariff: Series) -> tuple[int, int]:
+    """On the magnitudes of the energy and of the cost."""
+    return readings * channel.magnitude, readings * channel.magnitude * tariff.magnitude
 
 
 class Bill(msgspec.Struct, frozen=True):

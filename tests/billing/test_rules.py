@@ -20,7 +20,7 @@ from billing.books import (
 )
 from hushmeter.analyst import Analyst
 from hushmeter.client import CloudClient
-from hushmeter_cloud import bills
+from hushmeter_cloud import bill_engines
 from hushmeter_cloud.folder import Cloud, Role
 from hushmeter_core.billing import (
     Assignment,
@@ -107,14 +107,14 @@ def test_a_tariff_is_assigned_with_a_bill_and_only_the_operator_replaces_it(home
 
 def test_two_requests_at_once_issue_one_bill(home, raw_bills, monkeypatch):
     load(home, usage([0], WEEK), "--lean")
-    work_out, overtaking = bills.bill_sums, []
+    work_out, overtaking = bill_engines.bill_sums, []
 
     def overtaken(*arguments):
-        monkeypatch.setattr(bills, "bill_sums", work_out)
+        monkeypatch.setattr(bill_engines, "bill_sums", work_out)
         overtaking.extend(raw_bills("week", "night"))
         return work_out(*arguments)
 
-    monkeypatch.setattr(bills, "bill_sums", overtaken)
+    monkeypatch.setattr(bill_engines, "bill_sums", overtaken)
     assert raw_bills("week", "day") == overtaking
     assert overtaking[0].tariff == "night"
 

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from hushmeter.analyst import Analyst
-from hushmeter.billing.decryption import BillReader
+from hushmeter.billing.decryption import bill_reader
 from hushmeter.billing.withheld import explain
 from hushmeter.result import Result, Withholding
 from hushmeter_core.billing import Bill, BillPage, BillRequest, Customers, Obstacle
@@ -40,7 +40,9 @@ def bill_request(
 
 def run_bills(analyst: Analyst, request: BillRequest) -> Result:
     """One that breaks off loses nothing: run again, it gets the issued bills as they were."""
-    reader = BillReader(analyst)
+    reader = bill_reader(analyst)
+    if opening := analyst.opening:
+        request = replace(request, recipient=opening.recipient)
     rows: list[tuple[Any, ...]] = []
     unbilled: list[Bill] = []
     price_decimals = 0
