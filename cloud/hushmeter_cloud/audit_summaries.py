@@ -16,10 +16,11 @@ from hushmeter_core.billing import (
 )
 from hushmeter_core.channels import Channel, channel_name
 from hushmeter_core.deployment import Deployment
-from hushmeter_core.plan import PARTNER, SERIES, Plan, Reason, Term
+from hushmeter_core.plan import DERIVED, Plan, Reason, Term
 from hushmeter_core.privacy import as_epsilon
 from hushmeter_core.runs import SEGMENT
 from hushmeter_core.series import SeriesAddition
+from hushmeter_core.variables import Names
 
 _NAMED = 8
 _YEAR_9999 = 253_370_764_800
@@ -27,25 +28,35 @@ _YEAR_9999 = 253_370_764_800
 
 def of_plan(deployment: Deployment, channels: Sequence[Channel], plan: Plan) -> str:
     """The plan may be one that is about to be refused as malformed."""
-
-    def variable(number: int) -> str:
-        if number >= SERIES:
-            return "".join(plan.series[number - SERIES :][:1]) or "?"
-        return "partner." * (number >= PARTNER) + channel_name(number % PARTNER, channels)
+    names = Names(plan, channels)
 
     def term(each: Term) -> str:
-        others = [variable(v) for v in each.over[:_NAMED] if v not in each.factors]
+        others = names.others(each)[:_NAMED]
         where = f" where {' and '.join(others)}" if others else ""
-        return f"sum({'*'.join(map(variable, each.factors))}{where})"
+        powers = [
+            f"{names.variable(v)}^{power}" if power > 2 else "*".join([names.variable(v)] * power)
+            for v, power in Counter(each.factors).items()
+        ]
+        more = "*..." * (len(powers) > _NAMED)
+        return f"{each.reduce}({'*'.join(powers[:_NAMED])}{more}{where})"
 
-    sums = _some(list(dict.fromkeys(term(each) for each in plan.terms if each.factors)))
+    # Extremes come first, and every threshold is listed, so that no crowd of sums hides one.
+    terms = sorted((each for each in plan.terms if each.factors), key=lambda t: t.reduce == "sum")
+    extremes = len({term(each) for each in terms if each.reduce != "sum"})
+    sums = _some(list(dict.fromkeys(map(term, terms))), max(_NAMED, extremes))
+    tests = [n for n, each in enumerate(plan.derived, DERIVED) if each.at_least is not None]
     cohorts = _some(list(dict.fromkeys(selection.cohort for selection in plan.selections)))
     words = [f"{sums or 'counts'} of {plan.source} in {cohorts or 'no cohort'}"]
+    if tests:
+        words.append(f"thresholds {', '.join(names.variable(n).strip('[]') for n in tests)}")
     if meters := [meter for each in plan.selections for meter in each.by_meter or ()]:
         words.append(f"meters {_some(meters)}")
     words += [_span(deployment, plan), _counted(plan.groups, "group")]
     words += ["paired readings"] * any(selection.partner for selection in plan.selections)
     words += ["secret weights"] * bool(plan.weighting) + ["dry run"] * plan.dry
+    if opening := plan.opening:
+        recipient = f", recipient {opening.recipient.name}" if opening.recipient else ""
+        words.append(f"opening {opening.way}{recipient}")
     if plan.spending:
         words.append(f"epsilon {as_epsilon(plan.spending.epsilon)}")
     return "; ".join(filter(None, words))
@@ -121,9 +132,9 @@ def _withheld(items: Iterable[str]) -> str:
     return text and f"withheld {text}"
 
 
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
+def _some(names: Sequence[str], most: int = _NAMED) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def _counted(count: int, noun: str) -> str:

@@ -5,18 +5,23 @@ import numpy as np
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.series import list_series
 from hushmeter_cloud.store import Store
-from hushmeter_core.errors import QueryError
-from hushmeter_core.plan import MAX_SUMS, PARTNER, SERIES, Plan, Selection, Term, Weighting
+from hushmeter_core.abilities import USE_MULTIKEY, Abilities, abilities_of
+from hushmeter_core.errors import DegreeError, QueryError
+from hushmeter_core.plan import DERIVED, MAX_SUMS, PARTNER, SERIES, Plan, Selection, Term, Weighting
 from hushmeter_core.runs import read_segments
+from hushmeter_core.variables import channels_in, is_test
 
 
 def check_plan(store: Store, policy: Policy, plan: Plan) -> None:
+    _check_abilities(abilities_of(store.deployment), plan)
     policy.check(plan)
     if plan.groups * len(plan.terms) > MAX_SUMS:
         raise QueryError(f"the query needs over {MAX_SUMS:,} sums: use fewer groups")
     if plan.series and not set(plan.series) <= {s.name for s in list_series(store) if s.secret}:
         raise QueryError("a plan's `series` must be secret ones: `hushmeter series list` has them")
     _check_terms(store, plan)
+    if plan.compares:
+        policy.check_comparisons(plan, store.channels())
     unpaired = [selection.cohort for selection in plan.selections if selection.partner is None]
     if len(set(unpaired)) != len(unpaired):
         raise QueryError("a plan selects a cohort twice: merge the selections")
@@ -26,20 +31,39 @@ def check_plan(store: Store, policy: Policy, plan: Plan) -> None:
         _check_weighting(plan, plan.weighting, store.deployment.public.width)
 
 
+def _check_abilities(abilities: Abilities, plan: Plan) -> None:
+    if max(len(term.factors) for term in plan.terms) > abilities.degree:
+        raise DegreeError(f"this engine stops at degree {abilities.degree}: {USE_MULTIKEY}")
+    if plan.compares and not abilities.compares:
+        raise QueryError(f"this engine has no thresholds and no extremes: {USE_MULTIKEY}")
+    if plan.opening and not abilities.has_helper:
+        raise QueryError(f"this engine answers under the analyst's key alone: {USE_MULTIKEY}")
+
+
 def _check_terms(store: Store, plan: Plan) -> None:
     if plan.source == "series":
-        if (len(plan.series), plan.terms) != (1, [Term((SERIES,))]):
+        if (len(plan.series), plan.terms, plan.derived) != (1, [Term((SERIES,))], []):
             raise QueryError("a plan over a series has that series, and one term that sums it")
         return
     declared = set(store.channel_ids())
     if all(selection.partner for selection in plan.selections):
         declared |= {PARTNER + channel for channel in declared}
     series = set(range(SERIES, SERIES + len(plan.series)))
+    for derived in plan.derived:
+        weighed = {variable for variable, weight in derived.weights if weight}
+        if len(weighed & (declared | series)) != len(derived.weights):
+            raise QueryError("a derived variable weighs declared variables, once each and not by 0")
+    known = declared | series | set(range(DERIVED, DERIVED + len(plan.derived)))
     for term in plan.terms:
-        if not set(term.factors) - series <= set(term.over) <= declared:
+        needed = (each for factor in term.factors for each in channels_in(factor, plan.derived))
+        if not (set(term.factors) <= known and set(needed) <= set(term.over) <= declared):
             raise QueryError("a term's `over` must hold its factors, and only declared channels")
+        if term.reduce != "sum" and sum(not is_test(f, plan.derived) for f in term.factors) != 1:
+            raise QueryError("an extreme is of one variable: its other factors must be tests")
     if plan.source == "totals" and (
-        series or any(len(term.over) > 1 or len(term.factors) > 1 for term in plan.terms)
+        series
+        or plan.compares
+        or any(len(term.over) > 1 or len(term.factors) > 1 for term in plan.terms)
     ):
         raise QueryError("totals are summed by whole cohorts, one channel a term: ask for each")
 
@@ -60,6 +84,7 @@ def _check_selection(plan: Plan, selection: Selection) -> None:
 def _check_weighting(plan: Plan, weighting: Weighting, width: int) -> None:
     if (
         [len(term.factors) for term in plan.terms] != [1]
+        or plan.compares
         or (len(weighting.into), len(weighting.weights)) != (4 * plan.groups, width * plan.groups)
         or np.any(np.frombuffer(weighting.into, "<u4") >= weighting.outputs)
     ):

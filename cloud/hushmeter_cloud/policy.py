@@ -1,12 +1,15 @@
 """The disclosure policy's settings, and which plans it takes."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Annotated, Literal
 
 import msgspec
 
+from hushmeter_core.channels import Channel
 from hushmeter_core.documents import decode_document
 from hushmeter_core.errors import FormatError, InputError, PolicyError
+from hushmeter_core.permits import allowing_command, permits_needed
 from hushmeter_core.plan import NO_PAIRS, Plan
 from hushmeter_core.privacy import NO_PRIVACY, as_epsilon, to_millionths
 
@@ -42,6 +45,8 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     guard_bills: bool = False
     privacy: Privacy | None = None
     format: Literal[1] = 1
+    require_consent: bool = False
+    allowed: tuple[str, ...] = ()  # as `hushmeter_core.permits` spells them
 
     def __post_init__(self) -> None:
         if self.is_open and (self.privacy or self.guard_bills):
@@ -51,7 +56,11 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             )
 
     def to_json(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+        """Settings that the first format lacked are written only when they are in use."""
+        settings = msgspec.to_builtins(self)
+        unused = {name for name in ("require_consent", "allowed") if not settings[name]}
+        kept = {name: value for name, value in settings.items() if name not in unused}
+        return msgspec.json.format(msgspec.json.encode(kept)) + b"\n"
 
     @classmethod
     def from_json(cls, data: bytes) -> "Policy":
@@ -69,6 +78,8 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def describe(self) -> str:
         words = [self.name, f"min-cohort {self.min_cohort}"]
         words += ["trust-analyst"] * self.trust_analyst + ["guard-bills"] * self.guard_bills
+        words += ["require-consent"] * self.require_consent
+        words += [f"allows {permit}" for permit in self.allowed]
         if self.privacy:
             budget, default = map(as_epsilon, (self.privacy.total, self.privacy.default))
             words.append(f"privacy budget {budget}, epsilon {default} a query")
@@ -85,6 +96,12 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def check(self, plan: Plan) -> None:
         if not self.is_open and any(selection.partner for selection in plan.selections):
             raise PolicyError(NO_PAIRS)
+        if self.require_consent and not (plan.opening and plan.opening.needs_approval):
+            raise PolicyError(
+                "refused by the policy: nothing opens without the homes' consent. Ask with "
+                "`hushmeter query --consent` or `--joint`, or have the operator run "
+                "`hushmeter policy set --no-require-consent`"
+            )
         self._check_spending(plan)
         if plan.weighting and not (self.is_open or self.trust_analyst):
             raise PolicyError(
@@ -94,6 +111,17 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if any(selection.by_meter is not None for selection in plan.selections):
             self.allow_choosing_meters()
 
+    def check_comparisons(self, plan: Plan, channels: Sequence[Channel]) -> None:
+        """For a plan that has passed `check`, and whose terms are well-formed."""
+        if self.is_open:
+            return
+        if missing := [each for each in permits_needed(plan, channels) if each not in self.allowed]:
+            raise PolicyError(
+                "refused by the standard policy: free thresholds find a reading by bisection, and "
+                "an extreme or a sum beyond a threshold can be someone's reading. The cloud's "
+                f"operator can allow this query's with `{allowing_command(missing)}`"
+            )
+
     def _check_spending(self, plan: Plan) -> None:
         if self.privacy is None:
             if plan.spending:
@@ -102,6 +130,12 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise PolicyError(
                 "refused under differential privacy: the cloud cannot bound what secret "
                 "coefficients make of a household. Use public ones"
+            )
+        elif any(term.reduce != "sum" for term in plan.terms):
+            raise PolicyError(
+                "refused under differential privacy: one household decides an extreme, so noise "
+                "that hid it would leave nothing. Count the readings above a threshold instead, "
+                "or take the extreme of totals"
             )
         elif plan.discloses_readings and not plan.spending:
             raise PolicyError(

@@ -12,9 +12,8 @@ import numpy as np
 from hushmeter_cloud.labels import runs_of
 from hushmeter_cloud.series import require_series
 from hushmeter_cloud.store import Store
-from hushmeter_core.plan import SERIES, Part, Plan, Term
-
-Range = tuple[int, int]
+from hushmeter_core.plan import Part, Plan, Term, is_series
+from hushmeter_core.variables import Range, ranges_of
 
 
 @dataclass(frozen=True)
@@ -32,10 +31,8 @@ class Contributions:
     def __init__(self, store: Store, plan: Plan) -> None:
         self._terms = plan.terms
         self._rows = [Counter[str]() for _ in plan.terms]
-        self._ranges = {c.id: (c.minimum, c.maximum) for c in store.channels()}
-        for variable, name in enumerate(plan.series, SERIES):
-            magnitude = require_series(store, name).magnitude
-            self._ranges[variable] = (-magnitude, magnitude)
+        series = [require_series(store, name) for name in plan.series]
+        self._ranges = ranges_of(store.channels(), series, plan.derived)
 
     def add(self, part: Part) -> None:
         for term, rows, label_sets in zip(self._terms, self._rows, part.labels, strict=True):
@@ -55,15 +52,13 @@ class Contributions:
 
 def _extent(term: Term, ranges: Mapping[int, Range]) -> tuple[int, int]:
     """By how much a row's value can change with its readings, and how large it can be."""
-    first, *second = sorted(term.factors)
-    low, high = ranges[first]
-    if not second:
-        return high - low, max(-low, high)
-    other = ranges[second[0]]
-    if second[0] >= SERIES:  # its value is the same for both neighbours
-        return (high - low) * other[1], max(-low, high) * other[1]
-    if second[0] == first:
-        values = [low * low, high * high, *([0] if low < 0 < high else [])]
-    else:
-        values = [x * y for x in (low, high) for y in other]
-    return max(values) - min(values), max(map(abs, values))
+    low, high, scale = 1, 1, 1
+    for variable, power in Counter(term.factors).items():
+        ends = ranges[variable]
+        if is_series(variable):  # its value is the same for both neighbours
+            scale *= ends[1] ** power
+            continue
+        powers = [end**power for end in ends] + [0] * (ends[0] < 0 < ends[1])
+        corners = [x * y for x in (low, high) for y in powers]
+        low, high = min(corners), max(corners)
+    return (high - low) * scale, max(-low, high) * scale

@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from hushmeter_core.blocks import U16, KeyId, Name, SeedId
 from hushmeter_core.channels import MEASURED_CHANNELS, Channel
+from hushmeter_core.multikey.layout import Layout
 from hushmeter_core.multikey.opening import Delivery, Opening
 from hushmeter_core.pages import SLOT_LIMIT
 from hushmeter_core.privacy import Budget, Noise, Spending
@@ -19,6 +20,8 @@ MAX_SUMS = 2**23  # groups times terms
 SEEDS_PER_PAGE = 1000
 MAX_SERIES = 32
 MAX_DERIVED = 32
+MAX_WEIGHTS = 16  # in a derived variable
+MAX_WEIGHT = 2**62 - 1
 MAX_DEGREE = 128  # far beyond what any modulus has room for
 
 # A variable is a channel's id, PARTNER plus one, SERIES plus an index into `Plan.series`, or
@@ -29,7 +32,7 @@ DERIVED = SERIES + MAX_SERIES
 
 Source = Literal["readings", "totals", "series"]
 Variable = Annotated[int, Meta(ge=0, lt=DERIVED + MAX_DERIVED)]
-Weight = Annotated[int, Meta(gt=-(2**62), lt=2**62)]
+Weight = Annotated[int, Meta(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]
 Reduction = Literal["sum", "max", "min", "arg_max", "arg_min"]
 
 NO_PAIRS = (
@@ -83,7 +86,7 @@ class Derived(msgspec.Struct, frozen=True):
 
     weights: Annotated[
         tuple[tuple[Annotated[int, Meta(ge=0, lt=DERIVED)], Weight], ...],
-        Meta(min_length=1, max_length=16),
+        Meta(min_length=1, max_length=MAX_WEIGHTS),
     ]
     at_least: Weight | None = None
     offset: Weight = 0
@@ -162,6 +165,11 @@ class Plan(msgspec.Struct):
     opening: Opening | None = None  # which the multi-key engine needs
 
     @property
+    def compares(self) -> bool:
+        """Whether it has anything but sums of products of stored values."""
+        return bool(self.derived) or any(term.reduce != "sum" for term in self.terms)
+
+    @property
     def discloses_readings(self) -> bool:
         return not self.dry and self.degree > 0
 
@@ -228,6 +236,7 @@ class Results(msgspec.Struct, tag=True):
     sums: list[Sums]
     noise: Noise | None = None
     delivery: Delivery | None = None  # on the multi-key engine, in place of `sums`
+    layout: Layout | None = None  # of the sums in `delivery`
 
 
 class Failure(msgspec.Struct, tag=True):

@@ -5,9 +5,10 @@ import click
 
 from hushmeter.cli import options
 from hushmeter.cli.output import print_json, print_result, say
+from hushmeter.cli.permits import allow, operators_cloud, withdraw
 from hushmeter.cli.spending import epsilon_value
-from hushmeter.embedded.home import Home
 from hushmeter.result import Result
+from hushmeter_core.abilities import USE_MULTIKEY, abilities_of
 from hushmeter_core.channels import smallest_cohort
 from hushmeter_core.errors import InputError
 from hushmeter_core.privacy import Budget, as_epsilon, to_millionths
@@ -30,22 +31,30 @@ def policy() -> None:
     \b
     hushmeter policy show --home town
     hushmeter policy set --budget 10 --home town
+    hushmeter policy allow 'kwh > 2' --home town
     """
+
+
+policy.add_command(allow)
+policy.add_command(withdraw)
 
 
 @policy.command()
 @options.home_option()
 @options.format_option
 def show(home: Path, form: str) -> None:
-    """Show the policy, and what is left of the privacy budget.
+    """Show the policy, the comparisons that it allows, and what is left of the privacy budget.
 
     \b
     hushmeter policy show --format json --home town
     """
-    facts = _facts(_cloud(home))
+    facts = _facts(operators_cloud(home))
     if form == "json":
         print_json([facts])
     else:
+        if "allowed" in facts:
+            unlisted = "everything" if facts["policy"] == "open" else "no comparison"
+            facts["allowed"] = ", ".join(facts["allowed"]) or unlisted
         print_result(Result(["setting", "value"], list(facts.items())), form)
 
 
@@ -68,6 +77,11 @@ def show(home: Path, form: str) -> None:
     help="Withhold a bill that, beside the statistics, would give away a few readings.",
 )
 @click.option(
+    "--require-consent/--no-require-consent",
+    default=None,
+    help="Answer only queries that the homes approve or open themselves.",
+)
+@click.option(
     "--budget",
     type=epsilon_value,
     metavar="EPSILON",
@@ -87,6 +101,7 @@ def set_policy(
     min_cohort: int | None,
     trust_analyst: bool | None,
     guard_bills: bool | None,
+    require_consent: bool | None,
     budget: "Decimal | None",
     epsilon: "Decimal | None",
     no_privacy: bool,
@@ -105,12 +120,15 @@ def set_policy(
     from hushmeter_cloud.policy_file import change_policy
 
     named = {"min_cohort": min_cohort, "trust_analyst": trust_analyst, "guard_bills": guard_bills}
+    named["require_consent"] = require_consent
     changes: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
     if not (changes or standard or budget or epsilon or no_privacy):
         raise click.UsageError("name a setting to change, such as --min-cohort 10.")
     if no_privacy and (budget or epsilon):
         raise click.UsageError("--no-privacy takes no --budget and no --epsilon.")
-    cloud = _cloud(home)
+    cloud = operators_cloud(home)
+    if require_consent and not abilities_of(cloud.deployment).has_helper:
+        raise InputError(f"homes can consent only where each has its own key: {USE_MULTIKEY}")
 
     def change(old: Policy) -> Policy:
         settings = asdict(old)
@@ -125,12 +143,6 @@ def set_policy(
     say(f"The policy is now: {change_policy(cloud, change).describe()}.")
     if budget:
         _say_ranges(cloud)
-
-
-def _cloud(home: Path) -> "Cloud":
-    from hushmeter_cloud.folder import Cloud
-
-    return Cloud(Home.find(home).cloud)
 
 
 def _privacy(
@@ -158,6 +170,8 @@ def _loss(cloud: "Cloud", old: "Policy", new: "Policy") -> str:
     losses = []
     if old.privacy and not new.privacy:
         losses.append("Exact answers end the privacy guarantee, for the readings so far too.")
+    if old.require_consent and not new.require_consent:
+        losses.append("Queries will open without the homes' consent, on the readings so far too.")
     if betas_gone and (new.min_cohort > old.min_cohort or new.name != old.name):
         losses.append("Days whose betas were dropped will answer no squares or products again.")
     if not old.is_open and new.min_cohort > old.min_cohort and was_open(cloud):
@@ -180,6 +194,8 @@ def _facts(cloud: "Cloud") -> dict[str, Any]:
         "guard_bills": rules.guard_bills,
         "privacy": rules.privacy is not None,
     }
+    if abilities_of(cloud.deployment).compares:
+        facts |= {"require_consent": rules.require_consent, "allowed": list(rules.allowed)}
     if rules.privacy:
         with open_log(cloud) as log:
             budget = Budget(rules.privacy.total, log.spent(), rules.privacy.default)

@@ -15,7 +15,7 @@ from hushmeter.models.noise import with_noise
 from hushmeter.models.selection import Selection
 from hushmeter.result import Result
 from hushmeter.sql.engine import Query
-from hushmeter.sql.steps import SumsStep
+from hushmeter.sql.sums_step import SumsStep
 from hushmeter.weighted import weighted_sums
 from hushmeter_core import words
 from hushmeter_core.channels import Channel

@@ -1,4 +1,4 @@
-"""The aggregates that reduce to sums, finished in exact arithmetic with DuckDB's edge cases."""
+"""The aggregates that the cloud can answer, in exact arithmetic with DuckDB's edge cases."""
 
 import math
 from collections.abc import Callable
@@ -21,6 +21,12 @@ class Aggregate:
     empty: Number = None
 
 
+@dataclass(frozen=True)
+class Extremum:
+    largest: bool
+    locates: bool = False  # it gives something public of the row that has the extreme
+
+
 def _spread(n: Fraction, total: Fraction, squares: Fraction) -> Fraction:
     """The sum of squared distances from the mean."""
     if squares * n < total**2:
@@ -36,6 +42,25 @@ def _variance(lost: int, finish: Callable[[Fraction], Number] = lambda v: v) -> 
         return finish(_spread(n, x, xx) / (n - lost)) if n > lost else None
 
     return Aggregate(((1,), (2,)), variance)
+
+
+def _skewness(n: Fraction, x: Fraction, xx: Fraction, xxx: Fraction) -> Number:
+    if n <= 2 or not (spread := _spread(n, x, xx)):
+        return None
+    third = xxx - 3 * xx * x / n + 2 * x**3 / n**2
+    size = math.sqrt(third**2 / spread**3 * n**2 * (n - 1) / (n - 2) ** 2)
+    return -size if third < 0 else size
+
+
+def _kurtosis(*, of_sample: bool) -> Aggregate:
+    def excess(n: Fraction, x: Fraction, xx: Fraction, xxx: Fraction, xxxx: Fraction) -> Number:
+        if n <= (3 if of_sample else 1) or not (spread := _spread(n, x, xx)):
+            return None
+        fourth = xxxx - 4 * xxx * x / n + 6 * xx * x**2 / n**2 - 3 * x**4 / n**3
+        plain = n * fourth / spread**2 - 3
+        return (n - 1) * ((n + 1) * plain + 6) / ((n - 2) * (n - 3)) if of_sample else plain
+
+    return Aggregate(((1,), (2,), (3,), (4,)), excess)
 
 
 @dataclass(frozen=True)
@@ -99,6 +124,9 @@ AGGREGATES = {
     "stddev_pop": _variance(0, math.sqrt),
     **_named("stddev_samp stddev", _variance(1, math.sqrt)),
     "sem": Aggregate(((1,), (2,)), lambda n, x, xx: math.sqrt(_spread(n, x, xx) / n**2)),
+    "skewness": Aggregate(((1,), (2,), (3,)), _skewness),
+    "kurtosis": _kurtosis(of_sample=True),
+    "kurtosis_pop": _kurtosis(of_sample=False),
     "covar_pop": _paired("y x xy", lambda p: p.sxy / p.n),
     "covar_samp": _paired("y x xy", lambda p: p.sxy / (p.n - 1) if p.n > 1 else None),
     "corr": _paired("y x xy xx yy", _correlation),
@@ -113,4 +141,11 @@ AGGREGATES = {
         "y x xy xx", lambda p: (p.y - p.sxy / p.sxx * p.x) / p.n if p.sxx else None
     ),
     "regr_r2": _paired("y x xy xx yy", _explained),
+}
+
+EXTREMES = {
+    **dict.fromkeys(("max", "bool_or"), Extremum(largest=True)),
+    **dict.fromkeys(("min", "bool_and"), Extremum(largest=False)),
+    **dict.fromkeys(("arg_max", "argmax", "max_by"), Extremum(largest=True, locates=True)),
+    **dict.fromkeys(("arg_min", "argmin", "min_by"), Extremum(largest=False, locates=True)),
 }

@@ -20,7 +20,6 @@ from hushmeter.sql.planner import Planner
 from hushmeter.sql.simulation import Simulation, simulate
 from hushmeter.sql.sources import mark_tables, sources, table_name
 from hushmeter.sql.steps import Step
-from hushmeter.sql.withheld import withholdings
 from hushmeter.sql.workspace import Workspace
 from hushmeter_core.errors import FormatError, QueryError
 from hushmeter_core.plan import Catalogue
@@ -61,6 +60,7 @@ class Query:
         self.catalogue = catalogue
         self.workspace = workspace
         self.steps: list[Step] = []
+        self.is_tentative = False
         self.simulation: Simulation | None = None
 
     def run(self, text: str) -> Result:
@@ -79,9 +79,10 @@ class Query:
             self._analyst, self.catalogue, workspace, dry=explains, allowance=allowance
         )
         planner.plan(tree)
-        self.steps = planner.steps
+        self.steps, self.is_tentative = planner.steps, planner.is_tentative
         if explains:
-            return explain(planner.steps, self.catalogue, allowance, tentative=planner.is_tentative)
+            abilities, tentative = workspace.abilities, self.is_tentative
+            return explain(self.steps, self.catalogue, abilities, allowance, tentative=tentative)
         final = workspace.db.sql(to_sql(tree))
         try:
             rows = final.fetchall()
@@ -92,11 +93,7 @@ class Query:
                 f"{str(error).strip()}\nThe query {allowance.cost()}. Noise can make any sum "
                 "negative or 0: allow for that, as greatest(x, 0) does"
             ) from None
-        withheld = [
-            each
-            for step in planner.steps
-            for each in withholdings(step.answer, self.catalogue, step.plan.degree, step.channels)
-        ]
+        withheld = [each for step in planner.steps for each in step.withheld(self.catalogue)]
         named = final if bound is None or len(final.columns) != len(bound.columns) else bound
         result = self._result(named, rows, list(dict.fromkeys(withheld)))
         if not allowance:

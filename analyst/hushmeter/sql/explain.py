@@ -7,19 +7,26 @@ from hushmeter.export.text import counted
 from hushmeter.result import Result, Withholding
 from hushmeter.sql.allowance import Allowance
 from hushmeter.sql.steps import Step
-from hushmeter.sql.withheld import withholdings
-from hushmeter_core.channels import channel_name, smallest_cohort
-from hushmeter_core.plan import PARTNER, SERIES, Catalogue, Term
+from hushmeter_core.abilities import Abilities
+from hushmeter_core.channels import smallest_cohort
+from hushmeter_core.permits import permits_needed
+from hushmeter_core.plan import DERIVED, PARTNER, SERIES, Catalogue, Plan, Term
 from hushmeter_core.privacy import noise_margin
+from hushmeter_core.variables import Names, is_test
 
 
 def explain(
-    steps: Sequence[Step], catalogue: Catalogue, allowance: Allowance | None, *, tentative: bool
+    steps: Sequence[Step],
+    catalogue: Catalogue,
+    abilities: Abilities,
+    allowance: Allowance | None,
+    *,
+    tentative: bool,
 ) -> Result:
     rows = []
     for number, step in enumerate(steps, 1):
-        withheld = withholdings(step.answer, catalogue, step.plan.degree, step.channels)
-        rows += [(number, *line) for line in _describe(step, catalogue, withheld)]
+        withheld = step.withheld(catalogue)
+        rows += [(number, *line) for line in _describe(step, catalogue, abilities, withheld)]
     rest = "the rest of the SELECT" if steps else "the whole query, which reads nothing encrypted"
     rows.append((len(steps) + 1, "analyst computes", f"{rest}, in DuckDB"))
     if allowance:
@@ -31,7 +38,7 @@ def explain(
 
 
 def _describe(
-    step: Step, catalogue: Catalogue, withheld: Sequence[Withholding]
+    step: Step, catalogue: Catalogue, abilities: Abilities, withheld: Sequence[Withholding]
 ) -> Iterator[tuple[str, str]]:
     plan = step.plan
     sizes = step.answer.readings[plan.terms[0] if plan.source == "series" else step.rows]
@@ -46,19 +53,20 @@ def _describe(
     smallest = f"; the smallest sum covers {counted(least, noun)}" if least else ""
     yield "groups", f"{len(sizes):,}{by}{smallest}"
     for term in summed:
-        how = "adding" if len(term.factors) == 1 else "multiplying"
-        lean = len(term.factors) == 2 and max(term.factors) < PARTNER
-        aside = ", or adding lean meters' own products" if lean else ""
-        yield "cloud computes", f"{_name(step, term, catalogue)}, by {how} ciphertexts{aside}"
+        yield "cloud computes", f"{_name(step, term, catalogue)}, by {_how(plan, term, abilities)}"
         if scale := step.answer.scales.get(term):
             margin = Decimal(f"{noise_margin(scale)}e-{_decimals(step, term, catalogue)}")
             yield "cloud adds", f"noise to each such sum, within +-{margin:,f} at 95% confidence"
     if not summed:
         yield "cloud computes", "nothing: counts come from the labels"
     whose = "meters" if any(selection.by_meter for selection in plan.selections) else "cohorts"
-    yield "cloud learns", f"which slots and {whose} go into which group; no reading and no result"
-    learnt = f"{counted(len(summed), 'sum')} for each group, and " if summed else ""
-    yield "analyst learns", f"{learnt}who reported when"
+    if summed and abilities.has_helper:
+        yield "helper computes", _helpers_part(plan)
+        yield "helper learns", "how many steps there are; all that it decrypts is blinded"
+    asked = ", and what is compared" * plan.compares
+    known = f"which slots and {whose} go into which group{asked}"
+    yield "cloud learns", f"{known}; no reading and no result"
+    yield "analyst learns", f"{_results(summed, catalogue)}who reported when"
     if plan.source != "series":
         yield "policy", _policy(step, catalogue)
     for text in [str(each).removeprefix("withheld ") for each in withheld] or ["nothing"]:
@@ -80,23 +88,53 @@ def _policy(step: Step, catalogue: Catalogue) -> str:
     if catalogue.policy == "open":
         return "open: any selection is answered"
     minimum = smallest_cohort(catalogue.min_cohort, step.plan.degree)
-    return f"standard: whole cohorts, in closed slots where at least {minimum} meters reported"
+    rule = f"standard: whole cohorts, in closed slots where at least {minimum} meters reported"
+    permits = permits_needed(step.plan, catalogue.channels) if step.plan.compares else []
+    return f"{rule}; the operator allows {', '.join(permits)}" if permits else rule
 
 
 def _decimals(step: Step, term: Term, catalogue: Catalogue) -> int:
     series = {each.name: each.decimals for each in catalogue.series}
     decimals = {channel.id: channel.decimals for channel in catalogue.channels}
     decimals |= {n: series[name] for n, name in enumerate(step.plan.series, SERIES)}
-    return sum(decimals[factor] for factor in term.factors)
+    return sum(decimals[factor] for factor in term.factors if factor < DERIVED)
 
 
 def _name(step: Step, term: Term, catalogue: Catalogue) -> str:
-    def name(variable: int) -> str:
-        if variable >= SERIES:
-            return f"{step.plan.series[variable - SERIES]}.value"
-        channel = channel_name(variable % PARTNER, catalogue.channels)
-        return f"partner.{channel}" if variable >= PARTNER else channel
-
-    others = [name(variable) for variable in term.over if variable not in term.factors]
+    names = Names(step.plan, catalogue.channels)
+    others = names.others(term)
     rows = f" over the rows that have {' and '.join(others)}" if others else ""
-    return f"sum({' * '.join(map(name, term.factors))}){rows}"
+    factors = (names.variable(factor, ".value") for factor in term.factors)
+    return f"{term.reduce}({' * '.join(factors)}){rows}"
+
+
+def _how(plan: Plan, term: Term, abilities: Abilities) -> str:
+    if not abilities.has_helper:
+        lean = len(term.factors) == 2 and max(term.factors) < PARTNER
+        aside = ", or adding lean meters' own products" if lean else ""
+        return f"{'adding' if len(term.factors) == 1 else 'multiplying'} ciphertexts{aside}"
+    steps = ["comparing each row"] * _has_test(plan, term)
+    steps += ["multiplying"] * (len(term.factors) > 1)
+    steps += ["a tournament of comparisons"] * (term.reduce != "sum")
+    return f"{' and '.join(steps)}, with the helper" if steps else "adding ciphertexts"
+
+
+def _has_test(plan: Plan, term: Term) -> bool:
+    return any(is_test(factor, plan.derived) for factor in term.factors)
+
+
+def _helpers_part(plan: Plan) -> str:
+    extremes = any(term.reduce != "sum" for term in plan.terms)
+    work = ["changes of key (KeyProd)"]
+    work += ["products (Mult)"] * (extremes or any(len(t.factors) > 1 for t in plan.terms))
+    work += ["comparisons (DGK)"] * (extremes or any(_has_test(plan, t) for t in plan.terms))
+    return f"{', '.join(work)} and the results' opening"
+
+
+def _results(terms: Sequence[Term], catalogue: Catalogue) -> str:
+    extremes = sum(term.reduce != "sum" for term in terms)
+    counts = {"sum": len(terms) - extremes, "extreme": extremes}
+    text = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    if any(term.reduce.startswith("arg") for term in terms):
+        text += ", with its slot" + " and meter" * (catalogue.policy == "open") + ","
+    return text and f"{text} for each group, and "

@@ -33,7 +33,7 @@ class Grid:
 
 def grid_query(scan: Scan) -> str:
     relation, where = scan.relation, scan.select.args.get("where")
-    used = {part.variable for call in scan.calls for part in call.parts()}
+    used = {part.variable for call in scan.every_call for part in call.parts()}
     astray = [
         f"{relation.series_slot(index)} != {relation.cell(0)} % {1 << SLOT_BITS}"
         for index in range(len(relation.series))
@@ -68,7 +68,7 @@ def build_grid(
         by_meter, by_slot = by_meter or wants_meter, by_slot or wants_slot
     weights = [""]
     if scan.weights():
-        found = workspace.db.execute(f"SELECT DISTINCT weights FROM {table}").fetchall()
+        found = workspace.db.execute(f"SELECT DISTINCT weights FROM {table} ORDER BY 1").fetchall()
         weights = [text for (text,) in found]
     if scan.relation.series:
         _check_series(workspace, table)

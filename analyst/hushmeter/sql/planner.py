@@ -1,5 +1,7 @@
 """Walks a query from the inside out, and lets each encrypted table give way to decrypted sums."""
 
+from dataclasses import replace
+
 import duckdb
 from sqlglot import exp
 
@@ -10,8 +12,10 @@ from hushmeter.sql.dialect import parse_expression, to_sql
 from hushmeter.sql.grid import Grid, build_grid, grid_query
 from hushmeter.sql.relation import Relation, RelationBuilder
 from hushmeter.sql.scan import Scan, Scanner
+from hushmeter.sql.selections import SLOT_BITS
 from hushmeter.sql.sources import Flow, is_plain, point_at, reader_of, sources, table_name
-from hushmeter.sql.steps import Step, SumsStep
+from hushmeter.sql.steps import Step
+from hushmeter.sql.sums_step import SumsStep
 from hushmeter.sql.table_steps import SeriesStep, TotalsStep
 from hushmeter.sql.workspace import Workspace
 from hushmeter_core.errors import DegreeError, PolicyError, QueryError
@@ -128,12 +132,24 @@ class Planner:
         return True
 
     def _sums(self, select: exp.Select, source: Source) -> SumsStep:
-        builder = RelationBuilder(self._workspace, self._flow, source)
+        abilities = self._workspace.abilities
+        if source == "totals":  # whatever goes beyond a sum is cheaper on the decrypted ones
+            abilities = replace(abilities, degree=2, compares=False)
+        builder = RelationBuilder(self._workspace, self._flow, source, abilities)
         scan = Scanner(select, builder.relation, builder.enter(select)).scan()
         if len(scan.relation.views) == 2 and self._catalogue.policy != "open":
             raise PolicyError(NO_PAIRS)
-        step = SumsStep(self._workspace, scan, self._grid(scan))
+        if scan.guard and self._catalogue.budget and scan.keys:
+            raise PolicyError(
+                "refused under differential privacy: with a condition on readings in WHERE, noise "
+                "would decide which groups exist. Move it into each aggregate's FILTER"
+            )
         labels = [*map(to_sql, scan.keys), *scan.weights().values()]
+        if scan.locates and not self._workspace.is_open:
+            # The cloud names only the slot of an extreme, so the group must tell its cohort.
+            scan.keys.append(parse_expression(f"{scan.relation.cell(0)} >> {SLOT_BITS}"))
+            labels.append("cohort")
+        step = SumsStep(self._workspace, scan, self._grid(scan))
         step.groups_by = list(dict.fromkeys(labels))
         return step
 

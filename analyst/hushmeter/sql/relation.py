@@ -11,9 +11,11 @@ from sqlglot import exp
 from hushmeter.sql import formula, syntax
 from hushmeter.sql.dialect import parse_expression, to_sql
 from hushmeter.sql.formula import Formula
+from hushmeter.sql.refusals import depends_on_a_reading
 from hushmeter.sql.scope import Scope, Secret
 from hushmeter.sql.sources import Flow, is_plain, point_at, sources, table_name
 from hushmeter.sql.workspace import Workspace, column_type
+from hushmeter_core.abilities import Abilities
 from hushmeter_core.errors import QueryError
 from hushmeter_core.plan import MAX_SERIES, PARTNER, SERIES, Source
 
@@ -24,6 +26,8 @@ class Relation:
     views: list[str] = field(default_factory=list)  # two in a self-join
     series: list[str] = field(default_factory=list)  # secret ones, in the order of their variables
     required: set[int] = field(default_factory=set)  # the channels that WHERE asks a row to have
+    guards: list[Formula] = field(default_factory=list)  # its other conditions on readings
+    guard_inputs: list[exp.Expr] = field(default_factory=list)
 
     @staticmethod
     def cell(side: int) -> str:
@@ -35,7 +39,10 @@ class Relation:
 
 
 class RelationBuilder:
-    def __init__(self, workspace: Workspace, flow: Flow, source: Source) -> None:
+    def __init__(
+        self, workspace: Workspace, flow: Flow, source: Source, abilities: Abilities
+    ) -> None:
+        self._abilities = abilities
         self._workspace = workspace
         self._flow = flow
         self.relation = Relation(source)
@@ -64,8 +71,8 @@ class RelationBuilder:
                 secrets[alias] = self._add_series(source, name, hidden)
         for join in select.args.get("joins") or ():
             if shared := _secrets_in_using(join, secrets):
-                raise formula.depends_on_a_reading("join on", shared)
-        scope = Scope(self._workspace, select, secrets, hidden)
+                raise depends_on_a_reading("join on", shared)
+        scope = Scope(self._workspace, select, secrets, hidden, self._abilities)
         self._split_where(select, scope)
         return scope
 
@@ -100,6 +107,7 @@ class RelationBuilder:
         return {"value": Secret(value, column_type(name, series.decimals))}
 
     def _pass_up(self, select: exp.Select, hidden: list[str]) -> dict[str, Secret]:
+        guards, outer = self.relation.guards, len(self.relation.guards)
         scope = self.enter(select)
         passed: dict[str, Secret] = {}
         kept, exported = [], dict[str, str]()
@@ -118,6 +126,7 @@ class RelationBuilder:
             return exported.setdefault(sql, self._workspace.new_name())
 
         passed = {n: Secret(s.formula.with_public(export), s.type) for n, s in passed.items()}
+        guards[outer:] = [guard.with_public(export) for guard in guards[outer:]]
         kept += [exp.alias_(parse_expression(sql), name) for sql, name in exported.items()]
         select.set("expressions", [*kept, *map(exp.column, scope.hidden)])
         select.set("order", None)
@@ -127,22 +136,25 @@ class RelationBuilder:
         return passed
 
     def _split_where(self, select: exp.Select, scope: Scope) -> None:
-        """The cloud keeps the rows that have a channel. All else must be public."""
+        """The cloud keeps the rows that have a channel. Other secret conditions become guards."""
         for join in select.args.get("joins") or ():
             if on := join.args.get("on"):
                 scope.public(on, "join on")
         public = []
         for condition in syntax.conjuncts(select):
-            channel = _required_channel(scope, scope.resolved(condition))
+            channel = _required_channel(scope, resolved := scope.resolved(condition))
             if channel is not None and self.relation.source == "readings":
                 self.relation.required.add(channel)
-            elif _asks_for_nulls(scope, condition):
+            elif (guard := scope.translator.condition(resolved)).operator == "public":
+                public.append(scope.public(condition, "filter on"))
+            elif self._abilities.compares:
+                self.relation.guards.append(guard)
+                self.relation.guard_inputs.append(resolved)
+            else:
                 raise QueryError(
                     f"cannot filter on {to_sql(condition)} in WHERE, which takes only a channel's "
                     "IS NOT NULL: move it to the aggregates, as in count(*) FILTER (kwh IS NULL)"
                 )
-            else:
-                public.append(scope.public(condition, "filter on"))
         select.set("where", exp.Where(this=exp.and_(*public)) if public else None)
 
 
@@ -155,10 +167,6 @@ def _required_channel(scope: Scope, condition: exp.Expr) -> int | None:
     column = test.this.unnest()
     found: Formula | None = scope.formula(column) if isinstance(column, exp.Column) else None
     return found.variable if found and found.operator == "variable" else None
-
-
-def _asks_for_nulls(scope: Scope, condition: exp.Expr) -> bool:
-    return scope.translator.condition(scope.resolved(condition)).operator != "public"
 
 
 def _secrets_in_using(join: exp.Join, secrets: dict[str, dict[str, Secret]]) -> exp.Expr | None:

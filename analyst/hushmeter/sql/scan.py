@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from hushmeter.sql import formula, syntax
-from hushmeter.sql.aggregates import AGGREGATES
+from hushmeter.sql import refusals, syntax
+from hushmeter.sql.aggregates import AGGREGATES, Extremum
+from hushmeter.sql.calls import CallReader
 from hushmeter.sql.dialect import to_sql
-from hushmeter.sql.formula import Formula, Translator
 from hushmeter.sql.relation import Relation
 from hushmeter.sql.scope import Scope
 from hushmeter.sql.statistics import Call
@@ -32,16 +32,26 @@ class Scan:
     keys: list[exp.Expr]
     calls: list[Call] = field(default_factory=list)
     all_rows: bool = False  # something public, such as count(DISTINCT meter), needs each row
+    guard: Call | None = None  # counts the rows that pass WHERE's conditions on readings
+
+    @property
+    def every_call(self) -> list[Call]:
+        return [*self.calls, self.guard] if self.guard else self.calls
+
+    @property
+    def locates(self) -> bool:
+        """Whether it has an arg_max or arg_min."""
+        return any(isinstance(c.aggregate, Extremum) and c.aggregate.locates for c in self.calls)
 
     def weights(self) -> dict[str, str]:
         """The public parts of the calls' arguments, and how the user wrote them."""
-        parts = (part for call in self.calls for part in call.parts())
+        parts = (part for call in self.every_call for part in call.parts())
         return {part.sql: part.label for part in parts if part.operator == "public"}
 
     def deciding(self) -> list[exp.Expr]:
         """All in the SELECT that chooses, groups or weighs its rows."""
         clauses = [c for c in self.select.iter_expressions() if c.arg_key in _BEFORE_GROUPING]
-        return [*clauses, *self.keys, *(each for call in self.calls for each in call.inputs)]
+        return [*clauses, *self.keys, *(each for call in self.every_call for each in call.inputs)]
 
 
 class Scanner:
@@ -50,6 +60,7 @@ class Scanner:
         self._relation = relation
         self._scope = scope
         self._translator = scope.translator
+        self._reader = CallReader(scope, relation)
 
     def scan(self) -> Scan:
         select = self._select
@@ -59,23 +70,29 @@ class Scanner:
                 "aggregate them in a subquery first"
             )
         keys = [self._scope.public(key, "group by") for key in self._group_keys()]
-        scan = Scan(select, self._relation, keys)
+        scan = Scan(select, self._relation, keys, guard=self._reader.guard_count())
         for root in select.iter_expressions():
             if root.arg_key in _AFTER_GROUPING:
                 self._collect(root, scan, outputs=root.arg_key == "expressions")
-        scan.all_rows |= not (scan.calls or select.args.get("group"))
+        if not (scan.calls or select.args.get("group")):
+            _need_all_rows(scan, "a list of rows")
         return scan
 
     def _collect(self, node: exp.Expr, scan: Scan, *, outputs: bool) -> None:
         call = node.this if isinstance(node, exp.Filter) else node
         if syntax.is_aggregate(call) and (
-            syntax.counts_rows(call) or self._translator.is_secret(self._scope.resolved(node))
+            syntax.counts_rows(call)
+            or self._translator.is_secret(self._scope.resolved(node))
+            or (scan.guard and syntax.function_name(call) in AGGREGATES)
         ):
-            scan.calls.append(self._call(node))
+            scan.calls.append(self._reader.read(node))
             return
-        scan.all_rows |= syntax.aggregates(node)
+        if syntax.aggregates(node):
+            _need_all_rows(scan, to_sql(node))
         if isinstance(node, exp.Query):
-            scan.all_rows |= node.find(exp.Column) is not None  # it may aggregate this SELECT's
+            # It may aggregate this SELECT's columns.
+            if node.find(exp.Column) and (not scan.guard or self._scope.is_correlated(node)):
+                _need_all_rows(scan, "a correlated subquery")
             return
         if self._scope.is_single_value(node) and (outputs or not self._names_an_output(node)):
             raise QueryError(
@@ -94,45 +111,6 @@ class Scanner:
         is_bare = isinstance(node.parent, exp.Ordered) or in_having
         return is_bare and node.name.lower() in self._scope.aliases
 
-    def _call(self, node: exp.Expr) -> Call:
-        resolved = self._scope.resolved(node)
-        call = resolved.this if isinstance(resolved, exp.Filter) else resolved
-        name = syntax.function_name(call)
-        is_distinct = any(isinstance(argument, exp.Distinct) for argument in call.expressions)
-        if (name not in AGGREGATES or is_distinct) and not self._translator.is_secret(call):
-            raise QueryError(
-                f"cannot filter {to_sql(call)} by which channels a row has: put the channel's "
-                "IS NOT NULL into the WHERE clause"
-            )
-        if is_distinct:
-            raise QueryError(
-                f"cannot compute {to_sql(call)}, since the cloud cannot tell which readings are "
-                "equal: leave out DISTINCT, or ask the same of totals"
-            )
-        if name not in AGGREGATES:
-            raise QueryError(f"cannot compute {name}() of encrypted readings: {_instead(name)}")
-        aggregate = AGGREGATES[name]
-        inputs = [a.this if isinstance(a, exp.Order) else a for a in call.expressions]
-        arguments = self._arguments(call, inputs)
-        if isinstance(resolved, exp.Filter):
-            inputs.append(resolved.expression.this)
-            condition = self._translator.condition(inputs[-1])
-            arguments = [formula.choice(condition, argument) for argument in arguments]
-        for powers in aggregate.moments:
-            formula.require_degree(
-                sum(power * each.degree for power, each in zip(powers, arguments, strict=True))
-            )
-        return Call(node, aggregate, arguments, aggregate.type or self._scope.type_of(call), inputs)
-
-    def _arguments(self, call: exp.Expr, arguments: list[exp.Expr]) -> list[Formula]:
-        if syntax.counts_rows(call):
-            return [formula.ONE]
-        if syntax.function_name(call) == "count":
-            return [Translator(self._scope.formula, only_nulls=True).value(arguments[0])]
-        if syntax.function_name(call) in ("count_if", "countif"):
-            return [self._translator.condition(arguments[0])]
-        return [self._translator.value(argument) for argument in arguments]
-
     def _group_keys(self) -> Iterator[exp.Expr]:
         group = self._select.args.get("group")
         if not group:
@@ -144,21 +122,10 @@ class Scanner:
             yield self._select.expressions[int(key.name) - 1].unalias() if key.is_int else key
 
 
-def _instead(name: str) -> str:
-    if any(part in name for part in ("median", "quantile", "mode", "mad")):
-        return (
-            "that needs them sorted, and the cloud cannot compare them. Nearest: avg and stddev, "
-            f"or {name}() over totals, as in SELECT median(kwh / meters) FROM totals"
-        )
-    if any(part in name for part in ("max", "min")):
-        return (
-            f"the cloud cannot compare them. Nearest: {name}() over totals, as in SELECT cohort, "
-            "max(kwh) FROM totals GROUP BY cohort, or over the sums of a subquery"
-        )
-    return (
-        "use count, sum, avg, var_*, stddev_*, covar_*, corr or regr_*, "
-        f"or take {name}() over totals"
-    )
+def _need_all_rows(scan: Scan, what: str) -> None:
+    if scan.guard:
+        raise refusals.needs_single_rows(what)
+    scan.all_rows = True
 
 
 def _members(node: exp.Expr) -> Iterator[exp.Expr]:

@@ -6,8 +6,11 @@ from sqlglot import exp
 
 from hushmeter.sql import syntax
 from hushmeter.sql.dialect import parse_expression, to_sql
-from hushmeter.sql.formula import MAX_NODES, Formula, Translator, depends_on_a_reading
+from hushmeter.sql.formula import MAX_NODES, Formula
+from hushmeter.sql.refusals import depends_on_a_reading
+from hushmeter.sql.translator import Translator
 from hushmeter.sql.workspace import Workspace
+from hushmeter_core.abilities import Abilities
 from hushmeter_core.errors import QueryError
 
 
@@ -26,12 +29,13 @@ class Scope:
         select: exp.Select,
         secrets: dict[str, dict[str, Secret]],
         hidden: list[str],
+        abilities: Abilities,
     ) -> None:
         self._workspace = workspace
         self._select = select
         self._secrets = secrets
         self.hidden = hidden
-        self.translator = Translator(self.formula)
+        self.translator = Translator(self.formula, abilities)
         self.aliases = {
             item.alias.lower(): item.this
             for item in select.expressions
@@ -101,6 +105,14 @@ class Scope:
                 node.replace(parse_expression(f"CAST(length(version()) AS {secret.type})"))
         query = f"SELECT {to_sql(holder)} {syntax.from_clause(self._select)}"
         return next(iter(self._workspace.columns_of(self._select, query).values()))
+
+    def is_correlated(self, query: exp.Expr) -> bool:
+        """Whether a subquery needs this SELECT's columns."""
+        try:
+            self._workspace.columns_of(self._select, f"FROM ({to_sql(query.unnest())})")
+        except QueryError:
+            return True
+        return False
 
     def _secret(self, column: exp.Column) -> Secret | None:
         name, table = column.name.lower(), column.table.lower()

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,25 +9,14 @@ from numpy.typing import NDArray
 
 from hushmeter.analyst import Analyst
 from hushmeter.answers import Answer, ask, term_bound
-from hushmeter.sql.dialect import parse_expression
-from hushmeter.sql.grid import Grid
-from hushmeter.sql.polynomial import Expander, weights_sql
-from hushmeter.sql.scan import Scan
+from hushmeter.result import Withholding
+from hushmeter.sql.refusals import require_degree
 from hushmeter.sql.selections import SLOT_BITS
-from hushmeter.sql.statistics import Statistic
-from hushmeter.sql.withheld import ABSENT
+from hushmeter.sql.withheld import ABSENT, withholdings
 from hushmeter.sql.workspace import Workspace
 from hushmeter_core import words
 from hushmeter_core.errors import PolicyError, QueryError
-from hushmeter_core.plan import (
-    MAX_SUMS,
-    MAX_TERMS,
-    PARTNER,
-    SERIES,
-    Plan,
-    Reason,
-    Term,
-)
+from hushmeter_core.plan import MAX_SUMS, MAX_TERMS, Catalogue, Plan, Reason, Term
 from hushmeter_core.privacy import Spending
 
 
@@ -43,26 +31,17 @@ class Step(ABC):
         self._workspace = workspace
         self.plan = plan
         self.views = views
-        self.magnitudes = {
-            **{
-                side + c.id: c.magnitude
-                for c in workspace.channels.values()
-                for side in (0, PARTNER)
-            },
-            **{
-                SERIES + i: workspace.series[n.lower()].magnitude for i, n in enumerate(plan.series)
-            },
-        }
+        ranges = workspace.ranges(plan.series, plan.derived)
+        self.magnitudes = {variable: max(-low, high) for variable, (low, high) in ranges.items()}
+        require_degree(workspace.abilities, max(len(term.factors) for term in plan.terms))
         bound = most * max(term_bound(term, self.magnitudes) for term in plan.terms)
-        words.require_spare_bits(bound)
+        workspace.abilities.require_room(bound)
         if any(len(term.factors) == 2 for term in plan.terms):
-            plan.bits = words.bits_for(bound)
+            plan.bits = min(words.bits_for(bound), words.BITS)
         self.rows = Term()
         self.all_rows = False
         self.groups_by: list[str] = []
-        self.channels = {
-            channel.id for channel in workspace.channels.values()
-        }  # that it reports on
+        self.channels = {c.id for c in workspace.channels.values()}  # that it reports on
         self.answer = Answer()
         self.is_decrypted = False
 
@@ -76,6 +55,10 @@ class Step(ABC):
         if absent and not any(counts.any() for counts in self.answer.readings.values()):
             raise PolicyError(f"no selected reading can be used: {ABSENT}")
         self._fill_views()
+
+    def withheld(self, catalogue: Catalogue) -> list[Withholding]:
+        degree, compares = self.plan.degree, self.plan.compares
+        return withholdings(self.answer, catalogue, degree, self.channels, compares=compares)
 
     def pretend(self) -> None:
         """After a dry run: sums that a later step can be planned from, and divide by."""
@@ -96,13 +79,24 @@ class Step(ABC):
     @abstractmethod
     def _use(self, sums: Mapping[Term, Sequence[int]]) -> None: ...
 
+    def _row_at(self, cell: int) -> tuple[int, int, int]:
+        """The group, slot and meter of a row of `_rows_sql`."""
+        if cell >= 0:
+            run, step = self._first_runs[cell], 0
+        else:
+            run, step = divmod(-1 - cell, 1 << SLOT_BITS)
+        found = self._runs[run]
+        return int(found["group"]), int(found["first"]) + step, int(found["meter"])
+
     def _rows_sql(self, side: int, cell: str) -> str:
         """The answer's rows. A group's first has its number for a cell, the rest negative ones."""
         workspace, answer = self._workspace, self.answer
-        runs = np.concatenate(answer.row_runs)
+        runs = self._runs = np.concatenate(answer.row_runs)
         leads = np.full(len(runs), -1)
         groups, firsts = np.unique(runs["group"], return_index=True)
         leads[firsts] = groups
+        self._first_runs = np.zeros(self.plan.groups, np.int64)
+        self._first_runs[groups] = firsts
         lags = np.array(answer.lags, np.int64)[runs["meter"]] if side else 0
         numbers = workspace.numbers(
             {
@@ -120,65 +114,3 @@ class Step(ABC):
                         ELSE -1 - (run << {SLOT_BITS}) - step END AS {cell}
             FROM (SELECT *, unnest(range(size)) AS step FROM {numbers})
             JOIN {workspace.names(answer.partners if side else answer.meters)} USING (id)"""
-
-
-class SumsStep(Step):
-    """One row stands for each group of alike rows, so GROUP BY and HAVING work as written."""
-
-    def __init__(self, workspace: Workspace, scan: Scan, grid: Grid) -> None:
-        relation, rows = scan.relation, Term((), tuple(sorted(scan.relation.required)))
-        expander = Expander(list(scan.weights()), grid.weights)
-        self.scan, self.grid = scan, grid
-        self._statistics = [Statistic(call, expander, rows) for call in scan.calls]
-        self._weights = {text: number for number, text in enumerate(grid.weights)}
-        self._sums: Mapping[Term, Sequence[int]] = {}
-        terms = set().union(*(statistic.terms for statistic in self._statistics))
-        plan = Plan(relation.source, grid.groups, sorted({rows, *terms}), grid.selections)
-        plan.series = relation.series
-        super().__init__(workspace, plan, relation.views, grid.most_readings)
-        self.rows, self.all_rows = rows, scan.all_rows
-        if terms and not scan.all_rows and all(term.over for term in terms):
-            self.channels = {variable % PARTNER for term in terms for variable in term.over}
-
-    def rewrite(self) -> None:
-        """Have each call finished from the sums of the groups whose rows it meets."""
-        scan, cell = self.scan, self.scan.relation.cell(0)
-        members = f"list({cell} || {weights_sql(list(scan.weights()))}) FILTER (WHERE {cell} >= 0)"
-        for call, statistic in zip(scan.calls, self._statistics, strict=True):
-            finished = self._workspace.call(partial(self._finish, statistic), members)
-            call.node.replace(parse_expression(f"CAST({finished} AS {call.type})"))
-        if len(self.views) == 2:
-            scan.select.where(parse_expression(f"{cell} = {scan.relation.cell(1)}"), copy=False)
-        elif not scan.select.args.get("joins"):
-            scan.select.set("where", None)
-
-    def _fill_views(self) -> None:
-        answer = self.answer
-        uneven = any(reason is Reason.UNEVEN for _, reason in answer.withheld)
-        if uneven and any(statistic.mixes_rows for statistic in self._statistics):
-            raise PolicyError(
-                "refused by the standard policy: coalesce or IS NULL would pick out the meters "
-                "that reported one channel and not another. Aggregate each channel on its own, "
-                "as in sum(a) - coalesce(sum(b), 0)"
-            )
-        self._use(answer.sums)
-        for side, view in enumerate(self.views):
-            self._workspace.view(self._rows_sql(side, self.scan.relation.cell(side)), view)
-
-    def _use(self, sums: Mapping[Term, Sequence[int]]) -> None:
-        self._sums = {
-            term: sums[term] if term.factors else self.answer.rows[term].tolist()
-            for term in self.plan.terms
-        }
-
-    def _finish(self, statistic: Statistic, members: list[str] | None) -> str | None:
-        found = []
-        for member in members or ():
-            group, bar, rest = member.partition("|")
-            if (weights := self._weights.get(bar + rest)) is None:
-                raise QueryError(
-                    "a public value in an aggregate of readings came out differently the second "
-                    "time: round it, or register it as a series"
-                )
-            found.append((int(group), weights))
-        return statistic.text(self._sums, found, noisy=self.answer.noise is not None)

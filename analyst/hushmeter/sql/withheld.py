@@ -15,12 +15,19 @@ ABSENT = (
 
 
 def withholdings(
-    answer: Answer, catalogue: Catalogue, degree: int, channels: Collection[int]
+    answer: Answer,
+    catalogue: Catalogue,
+    degree: int,
+    channels: Collection[int],
+    *,
+    compares: bool = False,
 ) -> list[Withholding]:
     minimum = smallest_cohort(catalogue.min_cohort, degree)
     thin = f"fewer than {minimum} meters of the cohort reported in those slots"
     if degree > 1:
-        thin += f". Squares need that many; a query without them needs {catalogue.min_cohort}"
+        terms = "Squares" if degree == 2 else f"Terms of degree {degree}"
+        terms = "These extremes or filtered sums" if compares else terms
+        thin += f". {terms} need that many; a query without them needs {catalogue.min_cohort}"
     explanations = {
         Reason.THIN: thin,
         Reason.OPEN: "their slots have not closed yet. Ask again later",

@@ -15,10 +15,12 @@ from hushmeter.analyst import Analyst
 from hushmeter.sql import syntax
 from hushmeter.sql.databases import FINISH, Databases
 from hushmeter.sql.dialect import parse_expression, to_sql
+from hushmeter_core.abilities import abilities_of
 from hushmeter_core.errors import HushmeterError, QueryError
-from hushmeter_core.plan import Catalogue
+from hushmeter_core.plan import Catalogue, Derived
 from hushmeter_core.runs import Integers
 from hushmeter_core.series import Series
+from hushmeter_core.variables import Range, ranges_of
 
 _PUBLIC = {
     "readings": {"meter": "VARCHAR", "cohort": "VARCHAR", "ts": "TIMESTAMPTZ"},
@@ -60,6 +62,9 @@ class Workspace:
         self.channels = {channel.name: channel for channel in catalogue.channels}
         self.series = {series.name.lower(): series for series in catalogue.series}
         self.failure: HushmeterError | None = None  # raised under DuckDB, which hides its type
+        self.clock: dict[str, list[str]] = {}  # each call's value and type; a result file sets it
+        self.abilities = abilities_of(analyst.deployment)
+        self.is_open = catalogue.policy == "open"
         self._analyst = analyst
         self._contents: dict[str, tuple[Integers, Integers]] = {}
         self._numbers = count()
@@ -84,6 +89,9 @@ class Workspace:
 
     def described(self) -> str:
         return ", ".join(f"{table}({', '.join(names)})" for table, names in self._columns.items())
+
+    def ranges(self, series: Sequence[str], derived: Sequence[Derived] = ()) -> dict[int, Range]:
+        return ranges_of(self.channels.values(), (self.series[n.lower()] for n in series), derived)
 
     def new_name(self) -> str:
         return f"__hushmeter_{next(self._numbers)}"
@@ -176,8 +184,11 @@ class Workspace:
 
     def stop_clock(self, tree: exp.Expr) -> None:
         """A query runs as several statements, and `now()` must be the same in all of them."""
-        if clocks := [node for node in tree.walk() if syntax.is_clock(node)]:
-            parts = [f"[{sql}::VARCHAR, typeof({sql})]" for sql in map(to_sql, clocks)]
+        clocks = [(node, to_sql(node)) for node in tree.walk() if syntax.is_clock(node)]
+        if unread := sorted({sql for _, sql in clocks} - self.clock.keys()):
+            parts = [f"[{sql}::VARCHAR, typeof({sql})]" for sql in unread]
             (values,) = self.db.execute(f"SELECT {', '.join(parts)}").fetchall()
-            for node, (text, kind) in zip(clocks, values, strict=True):
-                node.replace(parse_expression(f"CAST('{text}' AS {kind})"))
+            self.clock |= zip(unread, values, strict=True)
+        for node, sql in clocks:
+            text, kind = self.clock[sql]
+            node.replace(parse_expression(f"CAST('{text}' AS {kind})"))
