@@ -28,11 +28,11 @@ class Comparison(NamedTuple):
 
 
 def compare(
-    fold: Fold, blocks: Mapping[Label, Sequence[Block]], public: MasterPublic | None = None
+    fold: Fold, blocks: Mapping[Label, Sequence[Block]], public: MasterPublic
 ) -> Comparison:
     """`blocks` are of the fold's cohort, channel and page, and no two share a label.
 
-    Multi-key ones need their ciphertexts, and `public`.
+    Multi-key ones must have their ciphertexts.
     """
     added, removed = _Parts(), _Parts()
     found, unknown, lacking = 0, 0, dict[bytes, int]()

@@ -18,7 +18,7 @@ from hushmeter_core.multikey.slot_sums import ciphertexts_of, unpack_sums
 from hushmeter_core.pages import PAGE_SLOTS
 from hushmeter_core.seeds import Seed
 from support.at_rest import assert_holds, opened, records
-from support.homes import MARCH, cli, flip_bit, load, make_home, street
+from support.homes import MARCH, ask, cli, flip_bit, load, make_home, street, total
 from support.multikey import small_helper
 
 ROWS = street(range(3), [0, 1, 47, 48]) + street(range(2), [0], "oak")
@@ -78,6 +78,8 @@ def test_late_readings_and_corrections_under_new_keys_join_compacted_days(home):
     cli("gateway", "resend", "--home", home.path)
     assert_holds(home, newer)
     check(home)
+    for table in ("readings", "totals"):
+        assert ask(home, f"SELECT sum(kwh) FROM {table}").rows == [(total(newer),)]
     with closing(sqlite3.connect(home.cloud / "cloud.db")) as db:
         for table in ("blocks", "folds", "rollups", "moments"):
             assert db.execute(f"SELECT count(*) FROM {table}").fetchone() == (0,)
