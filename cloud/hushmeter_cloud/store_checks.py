@@ -96,6 +96,8 @@ class _Pages:
         self._betas_from = store.settings().betas_from
         self._erased = store.erased()
         self._sums_betas = store.deployment.engine == "multikey"  # which has no a to compare
+        chain = "it came in a chain, or " if self._sums_betas else ""
+        self._excuse = f"{chain}the gateway's --forward was changed then"
         self._moved = placements(store, {m for (m,) in store.db.execute("SELECT meter FROM moves")})
         self._first = dict(store.db.execute("SELECT meter, cohort FROM seeds"))
 
@@ -175,7 +177,7 @@ class _Pages:
                 self._findings.add(
                     STORE_FILE,
                     "a fold has a member whose reading is not stored, unlike the others'",
-                    f"unless the gateway's --forward was changed then, {REPAIR}",
+                    f"unless {self._excuse}, {REPAIR}",
                     f"meter {owner[0]} of {where}",
                     "warning",
                 )
