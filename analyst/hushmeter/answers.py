@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from math import prod
 
 import numpy as np
+from msgspec.structs import replace
 
 from hushmeter.analyst import Analyst
 from hushmeter.decryption import decrypt
 from hushmeter.masks import count_by_group, group_mask_sums, seed_ids
-from hushmeter_core.plan import Labels, Part, Plan, Reason, Selection, Sums, Term
+from hushmeter.unpacking import unpack_terms
+from hushmeter_core.plan import Labels, Part, Plan, Reason, Results, Selection, Sums, Term
 from hushmeter_core.privacy import Noise, noise_bound
 from hushmeter_core.runs import Integers, Records, cut, ends, read_records, read_segments, run_type
 
@@ -51,49 +53,60 @@ def ask(
 ) -> Answer:
     """`row_runs` has the rows of the term `rows`: all, or at least one of each group."""
     reader = Reader(analyst, plan, rows, all_rows=all_rows)
-    results = reader.read()
-    for index, term in enumerate(plan.terms):
-        if plan.dry:
-            reader.answer.sums[term] = [0] * plan.groups
-        elif term.factors:
-            bound = term_bound(term, magnitudes)
-            noise = noise_bound(reader.answer.scales.get(term, 0))
-            counts = reader.answer.readings[term].tolist()
-            bounds = [count * bound + noise for count in counts]
-            sums = decrypt(analyst, results[index], reader.masks[term], bounds, plan.bits)
-            if noise:  # a sum of no readings is known to be 0
-                sums = [value if count else 0 for value, count in zip(sums, counts, strict=True)]
-            reader.answer.sums[term] = sums
-    return reader.answer
+    reader.read()
+    answer, terms = reader.answer, [term for term in plan.terms if term.factors]
+    if plan.dry:
+        answer.sums = {term: [0] * plan.groups for term in plan.terms}
+        return answer
+    counts = {term: answer.readings[term].tolist() for term in terms}
+    bounds = {}
+    for term in terms:
+        bound, noise = term_bound(term, magnitudes), noise_bound(answer.scales.get(term, 0))
+        bounds[term] = [(n if term.reduce == "sum" else 1) * bound + noise for n in counts[term]]
+    if reader.has_masks:
+        answer.sums = {
+            term: decrypt(analyst, sums, reader.masks[term], bounds[term], plan.bits)
+            for term, sums in zip(plan.terms, reader.results.sums, strict=True)
+            if term.factors
+        }
+    else:
+        answer.sums = unpack_terms(analyst, plan, reader.results, counts, bounds)
+    for term in terms if answer.noise else ():  # a sum of no readings is known to be 0
+        pairs = zip(answer.sums[term], counts[term], strict=True)
+        answer.sums[term] = [value if count else 0 for value, count in pairs]
+    return answer
 
 
 class Reader:
-    """Counts an answer's labels and sums their masks, while the cloud goes on evaluating."""
+    """Counts an answer's labels and sums any masks, while the cloud goes on evaluating."""
 
     def __init__(
         self, analyst: Analyst, plan: Plan, rows: Term | None = None, *, all_rows: bool = False
     ) -> None:
         self._analyst = analyst
-        self._plan = plan
+        self._plan = replace(plan, opening=analyst.opening) if analyst.opening else plan
         self._rows = rows
         self._all_rows = all_rows
         self._has_row = np.zeros(plan.groups, np.bool_)
-        self.masks = {t: np.zeros((plan.groups, 2), np.uint64) for t in plan.terms if t.factors}
+        self.has_masks = analyst.deployment.engine == "labhe"
+        masked = [term for term in plan.terms if term.factors and self.has_masks]
+        self.masks = {term: np.zeros((plan.groups, 2), np.uint64) for term in masked}
+        self.results = Results([])
         self.answer = Answer()
         for term in plan.terms:
             readings = self.answer.readings[term] = np.zeros(plan.groups, np.int64)
             self.answer.rows[term] = readings.copy() if plan.source == "totals" else readings
 
     def read(self) -> list[Sums]:
-        selections, results = iter(self._plan.selections), []
+        selections = iter(self._plan.selections)
         for item in self._analyst.cloud.answer(self._plan):
             if isinstance(item, Part):
                 self._read_part(item, next(selections))
             else:
-                results, self.answer.noise = item.sums, item.noise
+                self.results, self.answer.noise = item, item.noise
                 if item.noise:
                     self.answer.scales = dict(zip(self._plan.terms, item.noise.scales, strict=True))
-        return results
+        return self.results.sums
 
     def _read_part(self, part: Part, selection: Selection) -> None:
         answer = self.answer
@@ -117,7 +130,7 @@ class Reader:
     def _read_labels(
         self, part: Part, by_meter: Mapping[str, Records], term: Term, labels: Labels, runs: Records
     ) -> None:
-        masked = bool(term.factors) and not self._plan.dry
+        masked = term in self.masks and not self._plan.dry
         seeds = self._analyst.keyring.seeds(seed_ids(runs), self._analyst.cloud) if masked else {}
         for some, segments in _with_segments(part, by_meter, runs):
             count_by_group(self.answer.readings[term], some, segments)

@@ -7,9 +7,12 @@ import numpy as np
 from hushmeter.analyst import Analyst
 from hushmeter.answers import Reader
 from hushmeter.decryption import decrypt
+from hushmeter.unpacking import unpack_outputs
 from hushmeter_core import words
 from hushmeter_core.channels import Channel
+from hushmeter_core.deployment import MasterPublic
 from hushmeter_core.errors import UnavailableError
+from hushmeter_core.multikey.parameters import Parameters
 from hushmeter_core.plan import Plan, Term, Weighting
 from hushmeter_core.runs import Integers
 
@@ -24,18 +27,27 @@ def weighted_sums(
     weights: Sequence[int],
 ) -> list[int]:
     """`counted` found `counts` readings in each group, and the weights rely on that."""
-    public, outputs = analyst.deployment.public, max(into) + 1
+    outputs = max(into) + 1
     bounds = [0] * outputs
     for output, weight, count in zip(into, weights, counts.tolist(), strict=True):
         bounds[output] += abs(weight) * count * channel.magnitude
     words.require_spare_bits(max(bounds))
-    sealed = public.encrypt_many(words.from_ints(weights))
+    public = analyst.deployment.public
+    sealed = _sealed(public, weights)
     term = Term((channel.id,), over)
     weighting = Weighting(outputs, np.array(into, "<u4").tobytes(), sealed, public.key_id)
     plan = Plan(counted.source, counted.groups, [term], counted.selections, weighting=weighting)
     reader = Reader(analyst, plan)
-    (sums,) = reader.read()
+    sums = reader.read()
     if not np.array_equal(reader.answer.readings[term], counts):
         raise UnavailableError("readings arrived while the scores were worked out: ask again")
+    if not reader.has_masks:
+        return unpack_outputs(analyst, reader.results, bounds)
     masks = words.multiply(reader.masks[term], words.from_ints(weights))
-    return decrypt(analyst, sums, words.group_totals(masks, into, outputs), bounds)
+    return decrypt(analyst, sums[0], words.group_totals(masks, into, outputs), bounds)
+
+
+def _sealed(public: MasterPublic, weights: Sequence[int]) -> bytes:
+    if isinstance(public, Parameters):
+        return b"".join(public.pack(public.group.unowned.encrypt(each)) for each in weights)
+    return public.encrypt_many(words.from_ints(weights))

@@ -16,6 +16,7 @@ class Admission:
     """One channel's cells that a sum may cover, and those that it may not, by reason."""
 
     sheet: Readings | Folded  # by the source; it holds the labels that count
+    folds: Folded  # those that may stand in for the cells
     cells: Flags
     withheld: dict[Reason, Flags]
     kept_at_gateway: dict[Reason, Integers]  # counts by slot: the cloud knows no more of them
@@ -36,6 +37,7 @@ def admit(policy: Policy, source: Source, degree: int, window: Window, channel: 
         absent = folded.present & (~stored.present | (folded.revision > stored.revision))
         return Admission(
             stored,
+            folded,
             stored.present & ~absent,
             {Reason.ABSENT: absent},
             {Reason.ABSENT: kept, Reason.CORRECTED: kept_corrections},
@@ -49,6 +51,7 @@ def admit(policy: Policy, source: Source, degree: int, window: Window, channel: 
     closed = folded.present.any(axis=0)
     reasons = {Reason.THIN: thin, Reason.LATE: ~thin & closed, Reason.OPEN: ~thin & ~closed}
     admission = Admission(
+        joined,
         joined,
         members,
         {reason: reported & ~members & slots for reason, slots in reasons.items()},

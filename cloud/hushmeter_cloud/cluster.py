@@ -21,7 +21,10 @@ _POLL = 1
 
 def run_task(policy: Policy, plan: Plan, pieces: list[Piece]) -> tuple[list[Found], list[Partial]]:
     """On a worker. Dask runs a task on each of its threads, so this keeps to one."""
-    keys, degrees = pieces[0].window.store.deployment.keys, [len(t.factors) for t in plan.terms]
+    keys, degrees = (
+        pieces[0].window.store.deployment.labhe_keys,
+        [len(t.factors) for t in plan.terms],
+    )
     totals = accumulators(keys, plan.groups, degrees, threads=1, bits=plan.bits)
     found = [add_piece(policy, plan, piece, totals) for piece in pieces]
     return found, [total.partial() for total in totals]

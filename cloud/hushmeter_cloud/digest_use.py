@@ -90,7 +90,7 @@ def _use_moments(
         if not any(books[n].term_has_powers(m, at) for n, at in cuts.items() for m in missing):
             for term, total in zip(plan.terms, totals, strict=True):
                 for key, product in products.get(term, {}).items():
-                    total.multiply(key, group, store.deployment.key(key).unpack(product))
+                    total.multiply(key, group, store.deployment.labhe_key(key).unpack(product))
             for n, at in cuts.items():
                 books[n].restore(at, powers[n])
 

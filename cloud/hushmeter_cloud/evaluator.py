@@ -4,24 +4,18 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
-import numpy as np
-
 from hushmeter_cloud.accumulator import Accumulator, accumulators
 from hushmeter_cloud.digest_use import use_digests
 from hushmeter_cloud.labels import joined, labels_of
 from hushmeter_cloud.noise import add_noise, calibrate
-from hushmeter_cloud.pieces import Meters, Piece, cut_into_pieces, page_ranges, series_factor
+from hushmeter_cloud.parts import part_of
+from hushmeter_cloud.pieces import Meters, Piece, chosen_by, cut_into_pieces, series_pieces
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.sensitivity import Contributions
-from hushmeter_cloud.series import secret_blocks
 from hushmeter_cloud.store import Store
-from hushmeter_cloud.survey import Tally
 from hushmeter_cloud.terms import Found, add_piece, add_plain
-from hushmeter_cloud.window import Window
-from hushmeter_core.pages import PAGE_LIMIT
-from hushmeter_core.plan import Labels, Part, Plan, Results, Selection, Withheld
+from hushmeter_core.plan import Part, Plan, Results, Selection
 from hushmeter_core.privacy import Noise
-from hushmeter_core.runs import groups_at, read_segments
 
 Evaluate = Callable[[Store, Policy, Plan], Iterator[Part | Results]]
 
@@ -57,7 +51,7 @@ def evaluate(
 ) -> Iterator[Part | Results]:
     """Labels go out before the last powers are raised, so the analyst can work meanwhile."""
     degrees = [len(term.factors) for term in plan.terms]
-    totals = accumulators(store.deployment.keys, plan.groups, degrees, bits=plan.bits)
+    totals = accumulators(store.deployment.labhe_keys, plan.groups, degrees, bits=plan.bits)
     contributions = Contributions(store, plan) if policy.privacy else None
     for part in _parts(store, policy, plan, totals, make_runner(policy, plan, totals)):
         if contributions:
@@ -93,7 +87,7 @@ def _parts(
 
 class _PartInWork:
     def __init__(self, plan: Plan, meters: Meters) -> None:
-        self._terms, self._meters = range(len(plan.terms)), meters
+        self._plan, self._meters = plan, meters
         self.found: list[Found] = []
         self.expected = 0
 
@@ -102,16 +96,7 @@ class _PartInWork:
         return len(self.found) == self.expected
 
     def part(self) -> Part:
-        lists = [[x for found in self.found for x in found.labels[n]] for n in self._terms]
-        labels: list[list[Labels]] = []
-        for number, parts in enumerate(lists):
-            first = lists.index(parts)  # terms often cover the same rows
-            labels.append(labels[first] if first < number else joined(parts))
-        counts = Tally()
-        for found in self.found:
-            counts.update(found.withheld)
-        withheld = [Withheld(*key, count) for key, count in sorted(counts.items()) if count > 0]
-        return Part(self._meters.cohort, self._meters.names, labels, withheld)
+        return part_of(self._plan, self._meters, self.found)
 
 
 def _start(
@@ -122,12 +107,9 @@ def _start(
     totals: Sequence[Accumulator],
     runner: Runner,
 ) -> _PartInWork:
-    by_meter = selection.by_meter
-    meters = Meters(store, selection.cohort, None if by_meter is None else list(by_meter))
-    packed = [selection.segments] if by_meter is None else [by_meter[m] for m in meters.names]
-    segments = [read_segments(each, plan.groups) for each in packed]
+    meters, segments = chosen_by(store, plan, selection)
     part = _PartInWork(plan, meters)
-    if by_meter is None and not plan.series:
+    if selection.by_meter is None and not plan.series:
         segments[0], part.found = use_digests(store, policy, plan, meters, segments[0], totals)
         part.expected = len(part.found)
     for piece in cut_into_pieces(
@@ -139,14 +121,9 @@ def _start(
 
 
 def _sum_series(store: Store, plan: Plan, selection: Selection, total: Accumulator) -> Part:
-    name, segments = selection.cohort, read_segments(selection.segments, plan.groups)
-    blocks, labels = secret_blocks(store, name, range(PAGE_LIMIT), with_beta=False), []
-    stored = np.unique(np.array([block.page for block in blocks], np.int64))
-    for pages in page_ranges(stored, [segments], 1):
-        window = Window(store, name, {name: 0}, {}, pages, set())
-        factor = series_factor(store, name, window, with_beta=False)
-        groups = groups_at(segments, window.slots)[np.newaxis]
+    name, labels = selection.cohort, []
+    for factor, groups in series_pieces(store, plan, selection):
         share = [factor], factor.present & (groups >= 0)
         add_plain(total, share, groups)
-        labels.append(labels_of(*share, window.slots))
+        labels.append(labels_of(*share, factor.overlay.window.slots))
     return Part(name, [name], [joined(labels)], [])

@@ -1,7 +1,7 @@
 """Adds OpenDP's discrete Laplace noise to a plan's sums, under the encryption."""
 
 import math
-import os
+import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -14,10 +14,12 @@ from hushmeter_cloud.sensitivity import Sensitivity
 from hushmeter_core import words
 from hushmeter_core.errors import RangeError
 from hushmeter_core.privacy import MILLIONTHS, noise_bound
+from hushmeter_core.runs import Integers
 from hushmeter_core.words import Words
 
 # OpenDP's integers have 64 bits and saturate. At this scale that happens once in e^2048 draws.
 _LARGEST = 1 << 52
+_LARGEST_SHIFT = 900  # so that a scale and its bound are still floats
 
 
 @dataclass(frozen=True)
@@ -33,20 +35,27 @@ class Mechanism:
     scale: float
 
     def draw(self, count: int) -> Words:
-        noise = words.from_int64(np.array(self.measurement(np.zeros(count, np.int64)), np.int64))
-        if not self.shift:
-            return noise
-        step = 1 << self.shift
-        low = words.low_bits(words.from_bytes(os.urandom(words.BYTES * count)), self.shift)
-        steps, middle = (words.from_ints([n]).repeat(count, axis=0) for n in (step, step // 2))
-        return words.add(words.multiply(noise, steps), words.subtract(low, middle))
+        if self.shift:
+            return words.from_ints(self.integers(count))
+        return words.from_int64(self._steps(count))
+
+    def integers(self, count: int) -> list[int]:
+        shift, middle = self.shift, (1 << self.shift) // 2
+        return [
+            (z << shift) + secrets.randbits(shift) - middle for z in self._steps(count).tolist()
+        ]
+
+    def _steps(self, count: int) -> Integers:
+        return np.array(self.measurement(np.zeros(count, np.int64)), np.int64)
 
 
-def calibrate(sensitivities: Iterable[Sensitivity], epsilon: int) -> list[Mechanism | None]:
+def calibrate(
+    sensitivities: Iterable[Sensitivity], epsilon: int, room: int = words.MAX_BOUND
+) -> list[Mechanism | None]:
     """The terms that a household can move share `epsilon` equally. The others need no noise."""
     terms = list(sensitivities)
     share = Fraction(epsilon, MILLIONTHS * max(sum(term.rows > 0 for term in terms), 1))
-    return [_mechanism(term, share) if term.rows else None for term in terms]
+    return [_mechanism(term, share, room) if term.rows else None for term in terms]
 
 
 def add_noise(totals: Sequence[Accumulator], mechanisms: Sequence[Mechanism | None]) -> None:
@@ -56,12 +65,12 @@ def add_noise(totals: Sequence[Accumulator], mechanisms: Sequence[Mechanism | No
             total.plain = words.add(total.plain, mechanism.draw(len(total.plain)))
 
 
-def _mechanism(term: Sensitivity, epsilon: Fraction) -> Mechanism:
+def _mechanism(term: Sensitivity, epsilon: Fraction, room: int) -> Mechanism:
     import opendp.prelude as dp
 
     for shift in range(term.width.bit_length() + 1):
         distance = term.rows * -(-term.width >> shift)
-        if distance <= _LARGEST * min(epsilon, Fraction(1)):
+        if distance <= _LARGEST * min(epsilon, Fraction(1)) and shift <= _LARGEST_SHIFT:
             break
     else:
         raise _too_large()
@@ -74,7 +83,7 @@ def _mechanism(term: Sensitivity, epsilon: Fraction) -> Mechanism:
         scale = math.nextafter(scale, math.inf)
         measurement = dp.m.make_laplace(*space, scale)
     mechanism = Mechanism(measurement, shift, math.ldexp(scale, shift))
-    if term.bound + noise_bound(mechanism.scale) > words.MAX_BOUND:
+    if term.bound + noise_bound(mechanism.scale) > room:
         raise _too_large()
     return mechanism
 

@@ -12,9 +12,9 @@ from hushmeter_cloud.series import secret_blocks
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.window import Readings, Window
 from hushmeter_core.channels import product_channel
-from hushmeter_core.pages import PAGE_SLOTS
+from hushmeter_core.pages import PAGE_LIMIT, PAGE_SLOTS
 from hushmeter_core.plan import PARTNER, SERIES, Plan, Selection, Term
-from hushmeter_core.runs import Integers, Records, ends, groups_at
+from hushmeter_core.runs import Integers, Records, ends, groups_at, read_segments
 from hushmeter_core.series import SERIES_CHANNEL
 
 CELLS_PER_WINDOW = 1 << 16
@@ -57,6 +57,14 @@ class Meters:
         return Window(
             shelves, self.cohort, self.row_of, row_of_seed, pages, with_beta, self._later_keys
         )
+
+
+def chosen_by(store: Store, plan: Plan, selection: Selection) -> tuple[Meters, list[Records]]:
+    """A selection's meters, and segments for them all or for each."""
+    by_meter = selection.by_meter
+    meters = Meters(store, selection.cohort, None if by_meter is None else list(by_meter))
+    packed = [selection.segments] if by_meter is None else [by_meter[m] for m in meters.names]
+    return meters, [read_segments(each, plan.groups) for each in packed]
 
 
 def channels_needed(terms: Sequence[Term], declared: Sequence[int], side: int = 0) -> set[int]:
@@ -110,6 +118,19 @@ def cut_into_pieces(
             for index, name in enumerate(plan.series)
         ]
         yield piece
+
+
+def series_pieces(
+    store: Store, plan: Plan, selection: Selection
+) -> Iterator[tuple[Factor, Integers]]:
+    """A secret series as windows of one row, each with the groups of its cells."""
+    name, segments = selection.cohort, read_segments(selection.segments, plan.groups)
+    blocks = secret_blocks(store, name, range(PAGE_LIMIT), with_beta=False)
+    stored = np.unique(np.array([block.page for block in blocks], np.int64))
+    for pages in page_ranges(stored, [segments], 1):
+        window = Window(store, name, {name: 0}, {}, pages, set())
+        groups = groups_at(segments, window.slots)[np.newaxis]
+        yield series_factor(store, name, window, with_beta=False), groups
 
 
 def series_factor(store: Store, name: str, own: Window, *, with_beta: bool) -> Factor:

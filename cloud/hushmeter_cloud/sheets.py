@@ -1,6 +1,6 @@
 """One channel's labels and ciphertexts, laid out as meters by slots."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Protocol, Self
@@ -150,6 +150,7 @@ class Folded(Sheet):
         )
         pages = np.array([fold.page - window.pages.start for fold in folds], np.int64)
         kept = rows >= 0  # all, unless the open policy let the plan choose meters
+        self.shows_all = bool(kept.all())
         members, self._fold_of = members[kept], fold_of[kept]
         super().__init__(
             window.shape,
@@ -188,12 +189,16 @@ class Folded(Sheet):
         chosen = fold_of_label <= last_joined[self._cell % self._shape[1]]
         return self if chosen.all() else self._view(chosen)
 
+    def behind(self, cells: Flags) -> Iterator[tuple[Fold, Integers, Flags]]:
+        """The folds that add up to `cells`: each with its columns, and which of those count."""
+        last_joined = np.where(cells, self.fold, -1).max(axis=0)
+        for number, (fold, columns) in enumerate(zip(self.folds, self.columns, strict=True)):
+            yield fold, columns, number <= last_joined[columns]
+
     def sums(self, cells: Flags) -> words.Words:
         """For each slot, the sum of a over `cells`, which hold all that it shows or nothing."""
         sums = np.zeros((cells.shape[1], 2), np.uint64)
-        last_joined = np.where(cells, self.fold, -1).max(axis=0)
-        for number, (fold, columns) in enumerate(zip(self.folds, self.columns, strict=True)):
-            joined = number <= last_joined[columns]
+        for fold, columns, joined in self.behind(cells):
             at = columns[joined]
             sums[at] = words.add(sums[at], words.from_bytes(fold.a)[joined])
         return sums

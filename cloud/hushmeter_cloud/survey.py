@@ -10,8 +10,8 @@ from hushmeter_cloud.admission import admit, rows_with_all
 from hushmeter_cloud.factors import Factor, Overlay
 from hushmeter_cloud.pieces import Piece, channels_needed
 from hushmeter_cloud.policy import Policy
-from hushmeter_cloud.window import Flags
-from hushmeter_core.plan import PARTNER, SERIES, Reason, Source, Term
+from hushmeter_cloud.window import Flags, Folded
+from hushmeter_core.plan import PARTNER, SERIES, Reason, Source, Term, is_series
 from hushmeter_core.runs import Integers
 
 Tally = Counter[tuple[int, Reason]]  # withheld readings, by channel
@@ -22,6 +22,7 @@ class Survey:
     """`cells` and `uneven` have an element for each term. Counts are by slot."""
 
     factors: dict[int, Factor] = field(default_factory=dict)
+    folds: dict[int, Folded] = field(default_factory=dict)
     cells: list[Flags] = field(default_factory=list)
     uneven: list[Integers] = field(default_factory=list)
     withheld: list[tuple[int, Reason, Integers]] = field(default_factory=list)
@@ -44,6 +45,7 @@ def survey(
         for channel in channels_needed(terms, declared, side):
             admission = admit(policy, source, degree, overlay.window, channel)
             found.factors[side + channel] = Factor(overlay, channel, admission.sheet)
+            found.folds[side + channel] = admission.folds
             admitted[side + channel] = overlay.view(admission.cells) & selected
             found.withheld += [(channel, *each) for each in admission.count_withheld(under)]
     for term in terms:
@@ -56,7 +58,7 @@ def survey(
             else:
                 having = np.logical_or.reduce(over or [admitted[side + c] for c in declared])
             cells = cells & having
-        for variable in (variable for variable in term.factors if variable >= SERIES):
+        for variable in filter(is_series, term.factors):
             cells = cells & found.factors[variable].present
         found.cells.append(cells)
         found.uneven.append(uneven)

@@ -14,4 +14,4 @@ def a_bcp_ciphertext(_world):
 @case
 def a_dgk_ciphertext(_world):
     dgk = Link().dgk
-    return Case(dgk.unpack, [dgk.pack(dgk.encrypt(1))])
+    return Case(dgk.unpack, [dgk.pack(dgk.refreshed(dgk.g))])

@@ -6,10 +6,11 @@ from dataclasses import replace
 import gmpy2
 import pytest
 
+from hushmeter_core import _powers
 from hushmeter_core.errors import InconsistentError, InputError, WrongKeyError
 from hushmeter_core.multikey.bcp import Ciphertext, PublicKey, SecretKey, product_key
 from hushmeter_core.multikey.possession import check_roster, is_proven, joint_key, prove
-from hushmeter_core.multikey.powers import FixedBase, product_of_powers
+from hushmeter_core.multikey.powers import FixedBase, Ring
 from hushmeter_core.multikey.trapdoor import Trapdoor
 from support.multikey import small_primes
 
@@ -26,15 +27,44 @@ def exponent_mod_n(group, element):
 
 def test_tables_of_every_size_give_plain_powers():
     chance, modulus = random.Random(1), gmpy2.mpz(2**127 - 1)
-    fixed = FixedBase(gmpy2.mpz(3), modulus, 200)
-    for exponent in [chance.getrandbits(200) for _ in range(300)] + [0, 2**200 - 1, 2**200, -5]:
+    fixed = FixedBase(gmpy2.mpz(3), Ring(modulus), 200)
+    edges = [0, 2**200 - 1, 2**200, -5]
+    for exponent in [chance.getrandbits(200) for _ in range(17_000)] + edges:
         assert fixed.power(exponent) == pow(3, exponent, modulus)
-    for exponents in ([0, 0], [7], [2**200 - 1, 0, 32]):
-        terms = [(gmpy2.mpz(base), e) for base, e in enumerate(exponents, 5)]
-        right = 1
-        for base, exponent in terms:
-            right = right * pow(base, exponent, modulus) % modulus
-        assert product_of_powers(terms, modulus) == right
+
+
+@pytest.mark.parametrize("kernel", ["gmp", "best"])
+@pytest.mark.parametrize("squared", [False, True])
+@pytest.mark.parametrize("bits", [7, 64, 65, 1000, 1024, 1536, 3072])
+def test_native_powers_equal_gmps(bits, squared, kernel, monkeypatch):
+    monkeypatch.setenv("HUSHMETER_KERNEL", kernel)
+    draw, top = random.Random(bits).getrandbits, gmpy2.mpz(1) << bits - 1
+    for root in (top + 1, 2 * top - 1, top | draw(bits) | 1):
+        ring = Ring(root, squared=squared)
+        modulus, exponent = ring.modulus, draw(70)
+        for base in (gmpy2.mpz(0), root, modulus - 1, gmpy2.mpz(draw(2 * bits))):
+            right = pow(base, exponent, modulus)
+            assert ring.secret_power(base, exponent) == right
+            assert FixedBase(base, ring, 70).power(exponent) == right
+            terms = [(base, exponent), (base + 1, 1 << 90), (base + 2, 0)]
+            assert ring.product(terms) == right * pow(base + 1, 1 << 90, modulus) % modulus
+        assert ring.product([]) == ring.secret_power(root, 0) == 1
+
+
+def test_native_powers_refuse_sizes_that_do_not_fit():
+    ring, number = Ring(gmpy2.mpz(101)).packed, bytes(8)
+    for call, *arguments in [
+        (_powers.product, b"", number, b"1"),
+        (_powers.product, Ring(gmpy2.mpz(100)).packed, number, b"1"),
+        (_powers.product, Ring(gmpy2.mpz(2**4096 + 1)).packed, bytes(520), b"1"),
+        (_powers.product, ring, bytes(9), b"1"),
+        (_powers.secret_power, ring, b"", b"1"),
+        (_powers.comb_table, ring, (0, 1, 1), number),
+        (_powers.comb_table, ring, (40, 1, 1), number),
+        (_powers.comb_power, ring, (2, 1, 1), number, b"1"),
+    ]:
+        with pytest.raises(ValueError, match=r"ring|comb"):
+            call(*arguments)
 
 
 def test_both_decryptions_agree_at_a_real_size():

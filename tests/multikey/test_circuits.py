@@ -146,7 +146,7 @@ def test_no_ciphertext_reaches_the_helper_as_it_was_stored(link, homes):
 
 
 def test_what_cannot_be_computed_is_an_error_and_never_a_number(link, homes):
-    x, y = inputs(homes, [2, 3], limit=2**130)
+    x, y = inputs(homes, [2, 3], limit=2**190)
     with pytest.raises(RangeError, match="spare bits"):
         evaluate(link, [x * x * x * x * y])
     assert not link.trips

@@ -4,9 +4,10 @@ Whoever has the factors of N learns any exponent mod N. So keys and randomness a
 0 to N^2: a shorter one would be learnt whole.
 """
 
+import hashlib
 import operator
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self, SupportsIndex
@@ -15,7 +16,7 @@ import gmpy2
 from gmpy2 import mpz
 
 from hushmeter_core.errors import FormatError, InconsistentError, InputError, WrongKeyError
-from hushmeter_core.multikey.powers import FixedBase
+from hushmeter_core.multikey.powers import FixedBase, Ring
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,19 @@ class Group:
         return int(self.square.bit_length() + 7) // 8
 
     @cached_property
+    def ring(self) -> Ring:
+        return Ring(self.n, squared=True)
+
+    @cached_property
     def powers(self) -> FixedBase:
-        return FixedBase(self.g, self.square, 8 * self.width)
+        return FixedBase(self.g, self.ring, 8 * self.width)
+
+    @cached_property
+    def unowned(self) -> "PublicKey":
+        """A hash of N, squared: a key whose secret nobody has, so only the helper can open it."""
+        digest = hashlib.shake_256(b"hushmeter/unowned/v1" + self.pack(self.n))
+        root = mpz.from_bytes(digest.digest(2 * self.width), "little")
+        return PublicKey(self, root * root % self.square)
 
     def exponent(self) -> int:
         return secrets.randbelow(int(self.square))
@@ -75,11 +87,15 @@ class PublicKey:
 
     @cached_property
     def _powers(self) -> FixedBase:
-        return FixedBase(self.h, self.group.square, 8 * self.group.width)
+        return FixedBase(self.h, self.group.ring, 8 * self.group.width)
 
     def encrypt(self, message: SupportsIndex) -> "Ciphertext":
         r = self.group.exponent()
         return Ciphertext(self, self.group.powers.power(r), self._powers.power(r)) + message
+
+    def plain(self, message: SupportsIndex) -> "Ciphertext":
+        """A public number in the form of a ciphertext. It hides nothing."""
+        return Ciphertext(self, mpz(1), mpz(1)) + message
 
     def unpack(self, data: bytes) -> "Ciphertext":
         width = self.group.width
@@ -113,23 +129,52 @@ class Ciphertext:
             shift = 1 + operator.index(other) % group.n * group.n
             return Ciphertext(self.key, self.a, self.b * shift % group.square)
         if other.key != self.key:
-            raise WrongKeyError(
-                "ciphertexts under different keys do not add: bring them under one with KeyProd "
-                "first, as a circuit does"
-            )
+            raise _different_keys()
         return Ciphertext(
             self.key, self.a * other.a % group.square, self.b * other.b % group.square
         )
 
     def __mul__(self, factor: SupportsIndex) -> "Ciphertext":
-        square, times = self.key.group.square, operator.index(factor)
-        return Ciphertext(self.key, *(gmpy2.powmod(x, times, square) for x in (self.a, self.b)))
+        return weighted_sum([(self, operator.index(factor))])
+
+    def __neg__(self) -> "Ciphertext":
+        square = self.key.group.square
+        both = gmpy2.invert(self.a * self.b, square)
+        return Ciphertext(self.key, both * self.b % square, both * self.a % square)
 
     def refreshed(self) -> "Ciphertext":
         return self + self.key.encrypt(0)
 
     def pack(self) -> bytes:
         return self.key.group.pack(self.a) + self.key.group.pack(self.b)
+
+
+def weighted_sum(terms: Sequence[tuple[Ciphertext, int]]) -> Ciphertext:
+    """Of ciphertexts under one key, with one chain of squarings for them all."""
+    key = terms[0][0].key
+    if any(value.key != key for value, _ in terms):
+        raise _different_keys()
+    terms = [(-value, -times) if times < 0 else (value, times) for value, times in terms]
+    if len(terms) == 1 and terms[0][1] == 1:
+        return terms[0][0]
+    a = key.group.ring.product([(value.a, times) for value, times in terms])
+    b = key.group.ring.product([(value.b, times) for value, times in terms])
+    return Ciphertext(key, a, b)
+
+
+def added_by_key(values: Iterable[Ciphertext]) -> list[Ciphertext]:
+    """The same sum, with one ciphertext for each key."""
+    sums: dict[PublicKey, Ciphertext] = {}
+    for value in values:
+        sums[value.key] = sums[value.key] + value if value.key in sums else value
+    return list(sums.values())
+
+
+def _different_keys() -> WrongKeyError:
+    return WrongKeyError(
+        "ciphertexts under different keys do not add: bring them under one with KeyProd first, as "
+        "a circuit does"
+    )
 
 
 class SecretKey:
@@ -139,7 +184,7 @@ class SecretKey:
                 "a key this short is known to the helper: make one with SecretKey.generate"
             )
         self.exponent = exponent
-        self.public = PublicKey(group, gmpy2.powmod_sec(group.g, exponent, group.square))
+        self.public = PublicKey(group, group.ring.secret_power(group.g, exponent))
 
     @classmethod
     def generate(cls, group: Group) -> Self:
@@ -147,7 +192,7 @@ class SecretKey:
 
     def share(self, a: mpz) -> mpz:
         """This key's part in opening whatever starts with `a`. Never give it out for any `a`."""
-        return gmpy2.powmod_sec(a, self.exponent, self.public.group.square)
+        return self.public.group.ring.secret_power(a, self.exponent)
 
     def decrypt(self, ciphertext: Ciphertext) -> int:
         if ciphertext.key != self.public:

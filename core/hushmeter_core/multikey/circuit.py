@@ -11,9 +11,12 @@ from typing import SupportsIndex
 from hushmeter_core.errors import InputError, RangeError, WrongKeyError
 from hushmeter_core.multikey import protocols
 from hushmeter_core.multikey.bcp import Ciphertext, PublicKey, product_key
-from hushmeter_core.multikey.dgk import MAX_BITS, DgkKey
+from hushmeter_core.multikey.calculator import PRODUCTS_PER_TASK, require_comparable
+from hushmeter_core.multikey.dgk import DgkKey
 from hushmeter_core.multikey.protocols import Exchange, Rounds
 from hushmeter_core.multikey.results import Result
+from hushmeter_core.multikey.slot_protocols import combine
+from hushmeter_core.multikey.slots import Value
 from hushmeter_core.multikey.tasks import HelperLink
 from hushmeter_core.words import SPARE_BITS
 
@@ -115,15 +118,9 @@ def total(wires: Iterable[Wire]) -> Wire:
 def inner_product(left: Sequence[Wire], right: Sequence[Wire]) -> Wire:
     if not left or len(left) != len(right):
         raise InputError("an inner product needs two lists of wires of one length, not empty")
-    low = high = 0
-    for x, y in zip(left, right, strict=True):
-        corners = [a * b for a in (x.low, x.high) for b in (y.low, y.high)]
-        low, high = low + (max(min(corners), 0) if x is y else min(corners)), high + max(corners)
-
-    def multiply(values: list[Ciphertext], _: _Setting) -> Exchange[Ciphertext]:
-        return protocols.mult(list(zip(values[: len(left)], values[len(left) :], strict=True)))
-
-    return Wire(multiply, [each.shared for each in (*left, *right)], None, low, high)
+    pairs = list(zip(left, right, strict=True))
+    starts = range(0, len(pairs), PRODUCTS_PER_TASK)
+    return _added([_products(pairs[at : at + PRODUCTS_PER_TASK]) for at in starts])
 
 
 def evaluate(helper: HelperLink, outputs: Sequence[Wire]) -> list[Result]:
@@ -160,12 +157,28 @@ def _added(alike: Sequence[Wire]) -> Wire:
     return Wire(lambda values, _: reduce(operator.add, values), alike, alike[0].key, low, high)
 
 
+def _products(pairs: Sequence[tuple[Wire, Wire]]) -> Wire:
+    """One product is the paper's Mult. The factors of several share blinds, in packs."""
+    low = high = 0
+    for x, y in pairs:
+        corners = [a * b for a in (x.low, x.high) for b in (y.low, y.high)]
+        low, high = low + (max(min(corners), 0) if x is y else min(corners)), high + max(corners)
+    factors = list(dict.fromkeys(each for pair in pairs for each in pair))
+
+    def multiply(values: list[Ciphertext], _: _Setting) -> Exchange[Ciphertext]:
+        known = {x: Value(value, x.low, x.high) for x, value in zip(factors, values, strict=True)}
+        terms = [(known[x], known[y]) for x, y in pairs]
+        if len(terms) == 1:
+            return (yield from protocols.mult([(x.ciphertext, y.ciphertext) for x, y in terms]))
+        ((result,),), faults = yield from combine([terms])
+        return reduce(operator.add, faults, result)
+
+    return Wire(multiply, [each.shared for each in factors], None, low, high)
+
+
 def _is_not_negative(value: Wire) -> Wire:
     bits = max(value.high, -value.low - 1, 1).bit_length()
-    if bits > MAX_BITS:
-        raise RangeError(
-            f"a comparison would need {bits} bits, and {MAX_BITS} is the most: narrow the ranges"
-        )
+    require_comparable(bits)
 
     def compare(values: list[Ciphertext], at: _Setting) -> Exchange[Ciphertext]:
         return protocols.is_not_negative(values[0], bits, at.product, at.dgk)

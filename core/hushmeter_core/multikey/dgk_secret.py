@@ -7,14 +7,20 @@ import gmpy2
 from gmpy2 import mpz
 
 from hushmeter_core.multikey.dgk import MESSAGES, SUBGROUP_BITS, DgkKey
+from hushmeter_core.multikey.powers import FixedBase, Ring
 
 _PRIMALITY_ROUNDS = 40
+_WIDE_BITS = SUBGROUP_BITS + 128  # so as to be uniform mod an order that is not kept
 
 
 class DgkSecret:
     def __init__(self, public: DgkKey, p: mpz, order: mpz) -> None:
         """`order` is that of h mod the factor p."""
         self.public, self.p, self.order = public, p, order
+        self._q, self._ring = public.n // p, Ring(p)
+        self._inverse = gmpy2.invert(p, self._q)
+        self._low = FixedBase(public.h, self._ring, SUBGROUP_BITS)
+        self._high = FixedBase(public.h, Ring(self._q), _WIDE_BITS)
 
     @classmethod
     def generate(cls, modulus_bits: int) -> Self:
@@ -25,9 +31,16 @@ class DgkSecret:
 
         return cls(DgkKey(p * q, joined(g_p, g_q), joined(h_p, h_q)), p, order)
 
+    def encrypt_bit(self, bit: int) -> mpz:
+        """By the Chinese remainder theorem. h's two orders are coprime, so its power is uniform."""
+        low = self._low.power(secrets.randbelow(int(self.order)))
+        high = self._high.power(secrets.randbits(_WIDE_BITS))
+        mask = low + self.p * ((high - low) * self._inverse % self._q)
+        return (mask, mask * self.public.g % self.public.n)[bit]
+
     def residue(self, ciphertext: mpz) -> mpz:
         """It depends on the message alone, and is 1 for 0."""
-        return gmpy2.powmod_sec(ciphertext % self.p, self.order, self.p)
+        return self._ring.secret_power(ciphertext, self.order)
 
 
 def _half(bits: int) -> tuple[mpz, mpz, mpz, mpz]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import prod
 
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
@@ -14,13 +15,18 @@ from hushmeter_core.multikey.dgk_secret import DgkSecret
 from hushmeter_core.multikey.parameters import Parameters
 from hushmeter_core.multikey.tasks import (
     Answer,
+    Bits,
     Blinded,
+    Combine,
+    Decide,
     Endorse,
     FindZero,
     Multiply,
+    Pack,
     Split,
     Switch,
     Task,
+    slots_of,
 )
 from hushmeter_core.multikey.trapdoor import Trapdoor
 
@@ -59,14 +65,55 @@ class Helper:
                 if not 1 <= task.bits <= MAX_BITS:
                     raise FormatError(f"a comparison has 1 to {MAX_BITS} bits")
                 value = self._open(task.value)
-                bits = (self.dgk.encrypt(value >> at & 1) for at in range(task.bits))
-                return [self._seal(task.key, value >> task.bits), *map(self.dgk.pack, bits)]
+                return [self._seal(task.key, value >> task.bits), *self._bits(value, task.bits)]
             case FindZero():
-                # All are tested, so that the time does not tell the cloud the outcome.
-                residues = [self.comparer.residue(self.dgk.unpack(c)) for c in task.values]
-                return [self._seal(task.key, int(1 in residues))]
+                return [self._seal(task.key, self._has_zero(task.values))]
             case Endorse():
                 return self._endorse(task)
+            case Combine():
+                return self._combine(task)
+            case Bits():
+                slots = self._slots(task.pack, len(task.counts))
+                bits = map(self._bits, slots, task.counts)
+                return [self._check(task.pack, slots), *(bit for some in bits for bit in some)]
+            case Decide():
+                return self._decide(task)
+
+    def _combine(self, task: Combine) -> Answer:
+        by_pack = [self._slots(pack, len(pack.widths)) for pack in task.packs]
+        slots = [slot for some in by_pack for slot in some]
+        try:
+            outputs = [
+                (task.keys[each.key], sum(prod(slots[at] for at in term) for term in each.terms))
+                for each in task.outputs
+            ]
+        except IndexError:
+            raise FormatError("a sum names a slot or a key that the task lacks") from None
+        return [*map(self._check, task.packs, by_pack), *(self._seal(*each) for each in outputs)]
+
+    def _decide(self, task: Decide) -> Answer:
+        key, found = task.pack.value.key, [self._has_zero(each) for each in task.tests]
+        if task.select:
+            slots = self._slots(task.pack, len(found))
+            found = [x for bit, slot in zip(found, slots, strict=True) for x in (bit, bit * slot)]
+        return [self._seal(key, each) for each in found]
+
+    def _slots(self, pack: Pack, count: int) -> list[int]:
+        fits = sum(pack.widths) <= self.group.n.bit_length()
+        if not (fits and len(pack.widths) == len(pack.weights) == count):
+            raise FormatError("a pack's slots do not fit the modulus, or its task")
+        return slots_of(self._open(pack.value), pack.widths)
+
+    def _check(self, pack: Pack, slots: Sequence[int]) -> bytes:
+        weighted = (weight * slot for weight, slot in zip(pack.weights, slots, strict=True))
+        return self._seal(pack.value.key, -sum(weighted))
+
+    def _bits(self, value: int, count: int) -> Answer:
+        return [self.dgk.pack(self.comparer.encrypt_bit(value >> at & 1)) for at in range(count)]
+
+    def _has_zero(self, tests: Sequence[bytes]) -> int:
+        """All are tested, so that the time does not tell the cloud the outcome."""
+        return int(1 in [self.comparer.residue(each) for each in self.dgk.unpack_all(tests)])
 
     def _endorse(self, task: Endorse) -> Answer:
         """Only an A made here is ever signed, so no stored ciphertext's can be."""

@@ -10,9 +10,8 @@ from collections.abc import Generator, Iterable, Sequence
 from typing import Generic, TypeVar
 
 from hushmeter_core.errors import FormatError, WrongKeyError
-from hushmeter_core.multikey.bcp import Ciphertext, PublicKey
+from hushmeter_core.multikey.bcp import Ciphertext, PublicKey, weighted_sum
 from hushmeter_core.multikey.dgk import DgkKey
-from hushmeter_core.multikey.powers import product_of_powers
 from hushmeter_core.multikey.tasks import (
     Answer,
     Blinded,
@@ -72,12 +71,8 @@ def mult(pairs: Sequence[tuple[Ciphertext, Ciphertext]]) -> Exchange[Ciphertext]
     for i, j in indices:
         times[i] -= blinds[j]
         times[j] -= blinds[i]
-    n, square = int(key.group.n), key.group.square
-    a = product_of_powers([(x.a, times[at] % n) for x, at in places.items()], square)
-    b = product_of_powers([(x.b, times[at] % n) for x, at in places.items()], square)
-    return (
-        key.unpack(data) + Ciphertext(key, a, b) + -sum(blinds[i] * blinds[j] for i, j in indices)
-    )
+    correction = weighted_sum([(x, times[at] % int(key.group.n)) for x, at in places.items()])
+    return key.unpack(data) + correction + -sum(blinds[i] * blinds[j] for i, j in indices)
 
 
 def is_not_negative(
@@ -92,11 +87,11 @@ def is_not_negative(
     hidden, blind = blinded(value + (1 << bits))
     high, *low = expect((yield Split(hidden, bits, packed(key))), 1 + bits)
     flipped = bool(secrets.randbits(1))
-    tests = dgk.differences(list(map(dgk.unpack, low)), blind % (1 << bits), flipped=flipped)
+    tests = dgk.differences(dgk.unpack_all(low), blind % (1 << bits), flipped=flipped)
     (data,) = expect((yield FindZero(list(map(dgk.pack, tests)), packed(key))), 1)
     # Both are worked out, so that the time does not tell the helper the coin.
     found = key.unpack(data)
-    less_borrow = (found * -1, found + -1)[flipped]
+    less_borrow = (-found, found + -1)[flipped]
     return key.unpack(high) + less_borrow + -(blind >> bits)
 
 

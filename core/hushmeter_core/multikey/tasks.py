@@ -4,6 +4,7 @@ A key is its h, and each answer is a list of byte strings.
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Annotated, Literal, Protocol
 
 import msgspec
@@ -68,7 +69,56 @@ class Endorse(msgspec.Struct, tag=True):
     homes: list[bytes] = []
 
 
-Task = Switch | Multiply | Split | FindZero | Endorse
+class Pack(msgspec.Struct):
+    """Many values under one blind. The blinded message is cut into slots of `widths`, lowest first.
+
+    The answer to its task starts with minus the slots' sum under `weights`, under the pack's key.
+    """
+
+    value: Blinded
+    widths: list[Annotated[int, Meta(ge=1)]]
+    weights: list[Index]
+
+
+class Polynomial(msgspec.Struct, array_like=True):
+    """A sum of single slots and of products of two, wanted under one of its task's keys."""
+
+    key: Index
+    terms: list[Annotated[list[Index], Meta(min_length=1, max_length=2)]]
+
+
+class Combine(msgspec.Struct, tag=True):
+    """Answered with each pack's check, and then each output. Slots are numbered through."""
+
+    packs: list[Pack]
+    keys: list[bytes]
+    outputs: list[Polynomial]
+
+
+class Bits(msgspec.Struct, tag=True):
+    """Answered with the pack's check, and then so many low bits of each slot under DGK."""
+
+    pack: Pack
+    counts: list[Annotated[int, Meta(ge=1, le=MAX_BITS + 1)]]
+
+
+class Decide(msgspec.Struct, tag=True):
+    """Each list is answered as by FindZero, under the pack's key.
+
+    With `select`, each outcome is followed by its product with that slot.
+    """
+
+    pack: Pack
+    tests: list[list[bytes]]
+    select: bool
+
+
+Task = Switch | Multiply | Split | FindZero | Endorse | Combine | Bits | Decide
+
+
+def slots_of(message: int, widths: Sequence[int]) -> list[int]:
+    shifts = accumulate(widths, initial=0)
+    return [message >> at & (1 << width) - 1 for at, width in zip(shifts, widths, strict=False)]
 
 
 class HelperLink(Protocol):

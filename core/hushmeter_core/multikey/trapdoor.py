@@ -11,7 +11,7 @@ from hushmeter_core import keygen
 from hushmeter_core.errors import InputError
 from hushmeter_core.multikey.bcp import Ciphertext, Group, PublicKey
 from hushmeter_core.multikey.parameters import PARAMETER_SETS
-from hushmeter_core.multikey.powers import FixedBase
+from hushmeter_core.multikey.powers import FixedBase, Ring
 
 _CACHED_LOGS = 1 << 14
 _CACHED_TABLES = 32
@@ -22,7 +22,7 @@ class _Half:
 
     def __init__(self, p: mpz, group: Group) -> None:
         self.p, self.square = p, p * p
-        self._order = p * (p - 1)
+        self._ring, self._order = Ring(p, squared=True), int(p * (p - 1))
         self._per_g = gmpy2.invert(self._log(group.g), p)
         self._per_message = gmpy2.invert(self._log(1 + group.n), p)
         self._key_log = lru_cache(_CACHED_LOGS)(self._log)
@@ -38,10 +38,10 @@ class _Half:
         return self._powers(base).power(exponent % self._order)
 
     def _log(self, x: mpz) -> mpz:
-        return (gmpy2.powmod_sec(x % self.square, self.p - 1, self.square) - 1) // self.p
+        return (self._ring.secret_power(x, self.p - 1) - 1) // self.p
 
     def _fixed_base(self, base: mpz) -> FixedBase:
-        return FixedBase(base, self.square, self._order.bit_length())
+        return FixedBase(base, self._ring, self._order.bit_length())
 
 
 class Trapdoor:

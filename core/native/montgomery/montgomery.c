@@ -29,19 +29,27 @@ static bool is_wanted(const char *kernel) {
     return wanted != NULL && strcmp(wanted, kernel) == 0;
 }
 
+bool hm_adx_takes(mp_size_t limbs) {
+    return !is_wanted("gmp") && limbs % HM_ADX_BLOCK == 0 && limbs > HM_ADX_BLOCK &&
+           processor_has_adx();
+}
+
 static void choose_kernel(hm_modulus *modulus) {
-    modulus->adx = !is_wanted("gmp") && modulus->one_mod_2_128 &&
-                   modulus->limbs % HM_ADX_BLOCK == 0 && modulus->limbs > HM_ADX_BLOCK &&
-                   processor_has_adx();
+    modulus->adx = modulus->one_mod_2_128 && hm_adx_takes(modulus->limbs);
     modulus->lanes = modulus->adx && !is_wanted("adx") && modulus->bytes <= HM_MAX_LANE_BYTES;
 }
 #else
+bool hm_adx_takes(mp_size_t limbs) {
+    (void)limbs;
+    return false;
+}
+
 static void choose_kernel(hm_modulus *modulus) {
     modulus->adx = modulus->lanes = false;
 }
 #endif
 
-static mp_limb_t negated_inverse(mp_limb_t odd) {
+mp_limb_t hm_negated_inverse(mp_limb_t odd) {
     /* An odd number is its own inverse mod 8, and each Newton step doubles the correct bits. */
     mp_limb_t inverse = odd;
     for (unsigned bits = 3; bits < GMP_NUMB_BITS; bits *= 2) {
@@ -96,7 +104,7 @@ bool hm_modulus_init(hm_modulus *modulus, const unsigned char *bytes, size_t siz
     modulus->limbs = limbs;
     modulus->bytes = size;
     modulus->secrecy = secrecy;
-    modulus->negated_inverse = negated_inverse(n[0]);
+    modulus->negated_inverse = hm_negated_inverse(n[0]);
     modulus->one_mod_2_128 = limbs > LOW_LIMBS && n[0] == 1 && mpn_zero_p(n + 1, LOW_LIMBS - 1);
     choose_kernel(modulus);
     if (secrecy == HM_PUBLIC_VALUES) {

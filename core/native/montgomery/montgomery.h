@@ -38,6 +38,12 @@ typedef struct {
 bool hm_modulus_init(hm_modulus *modulus, const unsigned char *bytes, size_t size,
                      hm_secrecy secrecy);
 
+/* Whether the products of adx.h serve this many limbs here. Reads HUSHMETER_KERNEL too. */
+bool hm_adx_takes(mp_size_t limbs);
+
+/* -1/odd mod one limb. */
+mp_limb_t hm_negated_inverse(mp_limb_t odd);
+
 /* out = left * right / R mod N. Any of the three may be the same. */
 void hm_multiply(mp_limb_t *out, const mp_limb_t *left, const mp_limb_t *right,
                  const hm_modulus *modulus);
