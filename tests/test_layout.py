@@ -11,8 +11,13 @@ PACKAGES = {
     "core": "hushmeter_core",
     "gateway": "hushmeter_gateway",
     "cloud": "hushmeter_cloud",
+    "helper": "hushmeter_helper",
+    "serving": "hushmeter_serving",
     "analyst": "hushmeter",
 }
+FOLDERS = {"serving": "core"}
+# Besides core and itself.
+MAY_IMPORT = {"cloud": {"hushmeter_serving"}, "helper": {"hushmeter_serving"}}
 DECRYPTION = (
     "hushmeter_core.master",
     "hushmeter_core.keygen",
@@ -21,12 +26,13 @@ DECRYPTION = (
     "hushmeter_core.multikey.trapdoor",
     "hushmeter_core.multikey.dgk_secret",
     "hushmeter_core.multikey.helper",
+    "hushmeter_helper",
 )
 IO_MODULES = {"sqlite3", "socket", "pathlib", "subprocess", "shutil", "httpx", "paho", "logging"}
 
 
 def sources(folder):
-    found = sorted((ROOT / folder / PACKAGES[folder]).rglob("*.py"))
+    found = sorted((ROOT / FOLDERS.get(folder, folder) / PACKAGES[folder]).rglob("*.py"))
     assert len(found) > 5
     return found
 
@@ -44,13 +50,14 @@ def parties_imported(path):
     return {name.split(".")[0] for name in imports(path)} & set(PACKAGES.values())
 
 
-@pytest.mark.parametrize("folder", ["core", "gateway", "cloud"])
-def test_a_party_imports_core_alone(folder):
+@pytest.mark.parametrize("folder", ["core", "serving", "gateway", "cloud", "helper"])
+def test_no_party_imports_another(folder):
+    allowed = {"hushmeter_core", PACKAGES[folder], *MAY_IMPORT.get(folder, ())}
     for path in sources(folder):
-        assert parties_imported(path) <= {"hushmeter_core", PACKAGES[folder]}, path
+        assert parties_imported(path) <= allowed, path
 
 
-@pytest.mark.parametrize("folder", ["gateway", "cloud"])
+@pytest.mark.parametrize("folder", ["gateway", "cloud", "serving"])
 def test_servers_name_no_decryption(folder):
     for path in sources(folder):
         assert not [name for name in imports(path) if name.startswith(DECRYPTION)], path
@@ -58,13 +65,20 @@ def test_servers_name_no_decryption(folder):
 
 def test_servers_load_no_decryption_even_through_the_command_line():
     modules = ["hushmeter.cli"] + [
-        f"{PACKAGES[folder]}.{path.stem}"
+        ".".join(path.relative_to(ROOT / folder).with_suffix("").parts)
         for folder in ("gateway", "cloud")
         for path in sources(folder)
     ]
     loaded = run(sys.executable, "-c", f"import sys, {', '.join(modules)}; print(*sys.modules)")
     assert "hushmeter_cloud.evaluator" in loaded.stdout, loaded.stderr
     assert not [name for name in loaded.stdout.split() if name.startswith(DECRYPTION)]
+
+
+def test_the_helper_loads_no_other_party_even_through_the_command_line():
+    modules = "hushmeter.cli, hushmeter_helper.server, hushmeter.embedded.helper_metrics"
+    loaded = run(sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)")
+    assert "hushmeter_core.multikey.trapdoor" in loaded.stdout, loaded.stderr
+    assert not {"hushmeter_cloud.store", "hushmeter_gateway.store"} & set(loaded.stdout.split())
 
 
 def test_only_the_command_line_and_embedded_mode_wire_parties_together():

@@ -3,7 +3,7 @@
     with hushmeter.connect("home") as connection:
         print(connection.query("SELECT cohort, sum(kwh) FROM readings GROUP BY cohort").rows)
 
-The names in `__all__` are the public API of this package.
+The names in `__all__` are the public API of this package, and so is `hushmeter.circuits`.
 """
 
 from hushmeter.connection import Connection, connect

@@ -26,14 +26,16 @@ def obtain_new_passphrase(*, replacing: bool = False) -> str:
     """One to lock a key with. While `replacing`, the usual variable names the old one's file."""
     variable = NEW_FILE_VARIABLE if replacing or NEW_FILE_VARIABLE in os.environ else FILE_VARIABLE
     if name := os.environ.get(variable):
-        return _long_enough(_from_file(variable, Path(name)))
-    passphrase = _long_enough(_from_terminal("New passphrase for the master secret: ", variable))
+        return checked_passphrase(_from_file(variable, Path(name)))
+    passphrase = checked_passphrase(
+        _from_terminal("New passphrase for the master secret: ", variable)
+    )
     if passphrase != _from_terminal("The same again: ", variable):
         raise InputError("the two passphrases differ: nothing was changed, so try again")
     return passphrase
 
 
-def _long_enough(passphrase: str) -> str:
+def checked_passphrase(passphrase: str) -> str:
     if len(passphrase) < SHORTEST:
         raise InputError(f"that passphrase is easy to guess: use {SHORTEST} characters or more")
     return passphrase

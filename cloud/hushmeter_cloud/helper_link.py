@@ -3,7 +3,7 @@
 import ssl
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,7 +75,7 @@ class RemoteHelper:
                 with client.stream("POST", trips.ROUTE, content=body) as response:
                     if began := response.is_success:
                         return self._answers(response, len(piece.tasks))
-                    refusal = self._refusal(response)
+                    refusal = self._refusal(response.status_code, response.iter_raw())
                 after = response.headers.get("retry-after", "")
                 if not (delay := messages.retry_delay(response.status_code, after, waited)):
                     raise refusal
@@ -100,17 +100,17 @@ class RemoteHelper:
             )
         return answers
 
-    def _refusal(self, response: httpx.Response) -> HushmeterError:
+    def _refusal(self, status: int, chunks: Iterable[bytes]) -> HushmeterError:
         """Whoever asked the cloud did no wrong, so this is never the policy's error."""
         body = b""
-        for chunk in response.iter_raw():
+        for chunk in chunks:
             if len(body := body + chunk) > _LONGEST_REFUSAL:
                 break
         try:
             cause = msgspec.json.decode(body, type=Failure).message
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            cause = f"HTTP {response.status_code}: check that the address is the helper's"
-        kind = WrongKeyError if response.status_code == 409 else UnavailableError
+            cause = f"HTTP {status}: check that the address is the helper's"
+        kind = WrongKeyError if status == 409 else UnavailableError
         return kind(f"{self._name} refuses the cloud: {cause}")
 
     def _lost(self, error: httpx.HTTPError, *, began: bool) -> UnavailableError:

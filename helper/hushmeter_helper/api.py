@@ -58,7 +58,7 @@ class Api:
 
     def _piece(self, body: bytes) -> trips.Piece:
         try:
-            return messages.decode(self._key_id, body, trips.Piece)
+            return trips.decode_piece(self._key_id, body)
         except HushmeterError as error:
             raise RefusedError(400, "malformed", error) from None
 

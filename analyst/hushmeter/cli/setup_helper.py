@@ -53,7 +53,6 @@ def setup_helper(
     deployment = Deployment(secret.public, interval, zone)
     helper_setup.make_helper(folders, deployment, secret, passphrase, url, own)
     say(f"Back up {folders.helper}: without it no query can be answered.")
-    say(
-        f"Tell gateways and analysts yourself: --helper-fingerprint {rotation.fingerprint(deployment)}"
-    )
+    fingerprint = rotation.fingerprint(deployment)
+    say(f"Tell gateways and analysts yourself: --helper-fingerprint {fingerprint}")
     shared.hand_over(helper_setup.invite(folders), "to the cloud's operator")

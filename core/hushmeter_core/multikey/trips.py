@@ -55,6 +55,10 @@ def runs(tasks: Iterable[msgspec.Raw], size: int) -> Iterator[list[msgspec.Raw]]
         yield run
 
 
+def decode_piece(key_id: bytes, data: bytes) -> Piece:
+    return messages.decode(key_id, data, Piece)
+
+
 def decode_tasks(tasks: Iterable[msgspec.Raw]) -> list[Task]:
     try:
         return [_TASK.decode(task) for task in tasks]
