@@ -1,6 +1,6 @@
-# make host    build/host/meter, meter-lean and probe, under the repository's root
-# make images  build/BOARD/meter.elf and meter-lean.elf (needs arm-none-eabi-gcc)
-# make test    the unit tests in both profiles, plain and sanitized, and the constant-time check
+# make host    build/host/meter, meter-lean, meter-multikey and probe, under the repository's root
+# make images  build/BOARD/meter.elf, meter-lean.elf and meter-multikey.elf (needs arm-none-eabi-gcc)
+# make test    the unit tests in every profile, plain and sanitized, and the constant-time check
 # make lint    clang-format and cppcheck
 # make format  rewrite the sources with clang-format
 # make size    the library's flash and RAM on Cortex-M4 and Cortex-M0+ (needs arm-none-eabi-gcc)
@@ -16,19 +16,25 @@ CROSS ?= arm-none-eabi-
 .SECONDARY:
 .SUFFIXES:
 
-host: $(addprefix $(BUILD)/host/,meter meter-lean probe)
+host: $(addprefix $(BUILD)/host/,meter meter-lean meter-multikey probe)
 
 LIBRARY := $(wildcard src/*.c)
+# A file in src/multikey/ replaces these, and the others are added.
+MULTIKEY_LIBRARY := $(filter-out src/ladder.c src/sealing.c,$(LIBRARY)) $(wildcard src/multikey/*.c)
 HOST_PORT := $(wildcard ports/host/host_*.c)
 HOST_METER := ports/host/main.c ports/host/input.c ports/host/application.c
 TESTS := $(wildcard tests/*.c)
+FAKES := $(addprefix tests/,fixture.c fake_board.c fake_gateway.c rig.c)
+MULTIKEY_TESTS := $(FAKES) $(wildcard tests/multikey/*.c)
 OUR_FILES := $(shell find . ../boards -name '*.[ch]')
 
 KECCAK := xkcp/lib/low/KeccakP-1600/plain-32bits-inplace
 THIRD_PARTY := $(KECCAK)/KeccakP-1600-inplace32BI.c xkcp/lib/high/Keccak/KeccakSponge.c \
     $(addprefix mbedtls/library/,aes.c aesce.c aesni.c bignum.c bignum_core.c constant_time.c \
                                  platform_util.c)
-DEP_INCLUDES := mbedtls/include mbedtls/library xkcp/lib/common xkcp/lib/high/Keccak \
+P256 := mbedtls/3rdparty/p256-m/p256-m
+MULTIKEY_THIRD_PARTY := $(THIRD_PARTY) mbedtls/library/sha256.c $(P256)/p256-m.c
+DEP_INCLUDES := $(P256) mbedtls/include mbedtls/library xkcp/lib/common xkcp/lib/high/Keccak \
     xkcp/lib/low/common $(KECCAK) unity/src
 
 COMMON := -std=c99 -ffunction-sections -fdata-sections -MD -MP -Iinclude -Iconfig \
@@ -50,11 +56,13 @@ cc.cortex-m4 = $(ON_ARM) -mcpu=cortex-m4
 cc.cortex-m0plus = $(ON_ARM) -mcpu=cortex-m0plus -DHM_LADDER_SLICE=1
 profile.full := -DHM_LEAN=0
 profile.lean := -DHM_LEAN=1
+profile.multikey := -DHM_MULTIKEY=1
 
 OBJ := $(BUILD)/firmware
 # $(call objects,TOOLCHAIN,PROFILE,SOURCES): those sources, the library, and what it stands on.
-objects = $(patsubst %.c,$(OBJ)/$1/$2/%.o,$3 $(LIBRARY)) \
-    $(patsubst %.c,$(OBJ)/$1/deps/%.o,$(THIRD_PARTY))
+objects = $(patsubst %.c,$(OBJ)/$1/$2/%.o,$3 $($(call engine,$2)LIBRARY)) \
+    $(patsubst %.c,$(OBJ)/$1/deps/%.o,$($(call engine,$2)THIRD_PARTY))
+engine = $(if $(filter multikey,$1),MULTIKEY_)
 link = mkdir -p $(@D) && $(cc.$1) -Wl,--gc-sections $(LDFLAGS) -o $@ $^
 
 $(DEPS)/mbedtls $(DEPS)/xkcp $(DEPS)/unity:
@@ -62,7 +70,8 @@ $(DEPS)/mbedtls $(DEPS)/xkcp $(DEPS)/unity:
 FETCHED := $(DEPS)/mbedtls $(DEPS)/xkcp
 
 define toolchain_rules
-$(patsubst %.c,$(OBJ)/$1/deps/%.o,$(THIRD_PARTY)): | $(FETCHED)
+$(patsubst %.c,$(OBJ)/$1/deps/%.o,$(MULTIKEY_THIRD_PARTY)): | $(FETCHED)
+$(OBJ)/$1/deps/$(P256)/p256-m.o: COMMON += -DMBEDTLS_PSA_P256M_DRIVER_ENABLED
 $(OBJ)/$1/deps/unity/src/unity.o: | $(DEPS)/unity
 # The source is no prerequisite, since it may not be fetched yet. The .d file names it later.
 $(OBJ)/$1/deps/%.o: Makefile
@@ -71,11 +80,11 @@ $(OBJ)/$1/deps/%.o: Makefile
 endef
 
 define profile_rules
-$(patsubst %.c,$(OBJ)/$1/$2/%.o,$(TESTS)): | $(DEPS)/unity
+$(patsubst %.c,$(OBJ)/$1/$2/%.o,$($(call engine,$2)TESTS)): | $(DEPS)/unity
 $(OBJ)/$1/$2/%.o: %.c Makefile | $(FETCHED)
 	@mkdir -p $$(@D)
 	@$$(cc.$1) $$(COMMON) $$(WARNINGS) $(profile.$2) -c $$< -o $$@
-$(OBJ)/$1/$2/unit-tests: $(call objects,$1,$2,$(TESTS) ports/host/input.c) \
+$(OBJ)/$1/$2/unit-tests: $(call objects,$1,$2,$($(call engine,$2)TESTS) ports/host/input.c) \
         $(OBJ)/$1/deps/unity/src/unity.o
 	@$$(call link,$1)
 $(OBJ)/$1/$2/footprint.elf: $(call objects,$1,$2,tools/footprint.c)
@@ -83,12 +92,14 @@ $(OBJ)/$1/$2/footprint.elf: $(call objects,$1,$2,tools/footprint.c)
 endef
 
 $(foreach toolchain,$(TOOLCHAINS),$(eval $(call toolchain_rules,$(toolchain))) \
-    $(foreach profile,full lean,$(eval $(call profile_rules,$(toolchain),$(profile)))))
+    $(foreach profile,full lean multikey,$(eval $(call profile_rules,$(toolchain),$(profile)))))
 
 $(BUILD)/host/meter: $(call objects,host,full,$(HOST_METER) $(HOST_PORT))
 $(BUILD)/host/meter-lean: $(call objects,host,lean,$(HOST_METER) $(HOST_PORT))
+$(BUILD)/host/meter-multikey: \
+    $(call objects,host,multikey,$(HOST_METER) $(HOST_PORT) ports/host/multikey_commands.c)
 $(BUILD)/host/probe: $(call objects,host,full,tools/probe.c $(HOST_PORT))
-$(addprefix $(BUILD)/host/,meter meter-lean probe):
+$(addprefix $(BUILD)/host/,meter meter-lean meter-multikey probe):
 	@$(call link,host)
 	@echo "built $(abspath $@)"
 

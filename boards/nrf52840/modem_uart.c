@@ -6,8 +6,11 @@
 #include "pins.h"
 #include "uarte.h"
 
-/* Holds the receipts for a whole window of frames, which may all come during one erase. */
-static volatile uint8_t ring[448];
+/*
+ * Holds the receipts for a whole window of frames, which may all come during one erase. If
+ * multi-key, it holds all that can come while a signature is checked.
+ */
+static volatile uint8_t ring[HM_MULTIKEY ? 8192 : 448];
 static uint8_t outgoing[32];
 static bool refused_bytes;
 static struct uarte_state state;

@@ -6,8 +6,8 @@
 #include "pins.h"
 #include "uarte.h"
 
-/* 89 ms at 115200 baud, for a page erase of 85. */
-static volatile uint8_t ring[1024];
+/* 89 ms at 115200 baud, for a page erase of 85. If multi-key, 711 for a signature's check. */
+static volatile uint8_t ring[HM_MULTIKEY ? 8192 : 1024];
 static struct uarte_state state;
 
 static const struct uarte sensor = {

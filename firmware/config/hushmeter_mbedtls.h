@@ -6,6 +6,10 @@
 #define MBEDTLS_AES_FEWER_TABLES
 #define MBEDTLS_BLOCK_CIPHER_NO_DECRYPT
 
+/* The multi-key build verifies the helper's ECDSA signatures with p256-m, which needs no heap. */
+#define MBEDTLS_SHA256_C
+#define MBEDTLS_SHA256_SMALLER
+
 /* Not only for speed: without it, a Cortex-M0's multiplication time depends on the operands. */
 #define MBEDTLS_HAVE_ASM
 

@@ -164,6 +164,7 @@ static void read_sensor(struct hm_app *app, struct hm_tick *tick) {
         if (kind != HM_INPUT_PULSES) {
             parse_p1(app, byte);
         }
+        hm_commands_hear(&app->console, &app->meter, byte);
         if (completes_command(app, byte)) {
             begin_sync(app, tick->now);
         }
@@ -268,6 +269,7 @@ uint32_t hm_app_poll(struct hm_app *app) {
     read_sensor(app, &tick);
     offer_oldest(app, &tick);
     poll_meter(app, &tick);
+    hm_commands_answer(&app->console, &app->meter);
 
     /* After the meter's turn, since a welcome may have moved the clock. */
     size_t held_before = app->held_count;
@@ -285,6 +287,11 @@ uint32_t hm_app_poll(struct hm_app *app) {
 }
 
 bool hm_app_settled(const struct hm_app *app) {
+#if HM_MULTIKEY
+    if (app->console.commands.opening) {
+        return false;
+    }
+#endif
     return !app->syncing && all_delivered(app);
 }
 

@@ -14,7 +14,8 @@ enum {
     DEFAULT_HIGHEST_WATTS = 60000,
     MEASURED_CHANNELS = 128,
     FIRST_PRODUCT = 0x8000,
-    TAG_MUST_BE_KNOWN = 0x8000
+    TAG_MUST_BE_KNOWN = 0x8000,
+    FIRST_MULTIKEY_TAG = 0x800D
 };
 
 enum tag {
@@ -30,6 +31,12 @@ enum tag {
     TAG_USER_NAME,
     TAG_PASSWORD,
     TAG_INPUT,
+#if HM_MULTIKEY
+    TAG_N, /* On the wire, this and the next three have TAG_MUST_BE_KNOWN set. */
+    TAG_GENERATOR,
+    TAG_VERIFIER,
+    TAG_COMB,
+#endif
     TAG_LIMIT
 };
 
@@ -48,20 +55,28 @@ static enum hm_error check_header(const uint8_t *data, size_t capacity, size_t *
     return HM_OK;
 }
 
+/* A field's place among the tags above, or 0 if this build does not know it. */
+static unsigned index_of(unsigned tag) {
+    if (tag >= FIRST_MULTIKEY_TAG) {
+        return tag - TAG_MUST_BE_KNOWN < TAG_LIMIT ? tag - TAG_MUST_BE_KNOWN : 0;
+    }
+    return tag <= TAG_INPUT ? tag : 0;
+}
+
 static enum hm_error split_fields(struct hm_bytes fields[TAG_LIMIT], const uint8_t *data,
                                   size_t length) {
     for (size_t at = HEADER_BYTES; at < length;) {
         uint16_t tag = hm_load16(data + at);
         uint32_t value_length = hm_load32(data + at + 4);
+        unsigned index = index_of(tag);
         at += FIELD_HEADER_BYTES;
-        if (value_length > length - at || (tag < TAG_LIMIT && fields[tag].data != NULL)) {
+        if (value_length > length - at || fields[index].data != NULL) {
             return HM_ERR_BLOB_INVALID;
         }
-        if (tag >= TAG_MUST_BE_KNOWN) {
-            return HM_ERR_BLOB_UNSUPPORTED;
-        }
-        if (tag >= TAG_KEY_ID && tag < TAG_LIMIT) {
-            fields[tag] = (struct hm_bytes){data + at, value_length};
+        if (index != 0) {
+            fields[index] = (struct hm_bytes){data + at, value_length};
+        } else if (tag >= TAG_MUST_BE_KNOWN) {
+            return tag == FIRST_MULTIKEY_TAG ? HM_ERR_BLOB_ENGINE : HM_ERR_BLOB_UNSUPPORTED;
         }
         at += hm_round_up(value_length, ALIGNMENT);
     }
@@ -133,6 +148,38 @@ static enum hm_error read_products(struct hm_blob *blob, const struct hm_bytes *
     return HM_OK;
 }
 
+#if HM_MULTIKEY
+
+static enum hm_error read_public_key(struct hm_blob *blob, const struct hm_bytes *fields) {
+    enum {
+        TEST_SUITES_N_BYTES = 96, /* Only a deployment that is marked insecure has such an N. */
+        NUMBERS = HM_TABLE_CONSTANTS + HM_COMB_TABLES * HM_TABLE_ENTRIES
+    };
+    const uint8_t *n = fields[TAG_N].data;
+    size_t half = fields[TAG_N].length;
+    if (fields[TAG_MODULUS].data != NULL) {
+        return HM_ERR_BLOB_ENGINE;
+    }
+    if (half == 0 || fields[TAG_GENERATOR].length != 2 * half ||
+        fields[TAG_VERIFIER].length != 64) {
+        return HM_ERR_BLOB_INVALID;
+    }
+    if ((half != 256 && half != 384 && half != TEST_SUITES_N_BYTES) ||
+        half > HM_MAX_MODULUS_BYTES) {
+        return HM_ERR_BLOB_UNSUPPORTED;
+    }
+    blob->modulus = n;
+    blob->modulus_bytes = 2 * half;
+    blob->generator = fields[TAG_GENERATOR].data;
+    blob->verifier = fields[TAG_VERIFIER].data;
+    blob->table = fields[TAG_COMB].data;
+    bool sound = fields[TAG_COMB].length == NUMBERS * blob->modulus_bytes && n[0] % 2 == 1 &&
+                 n[half - 1] >= 0x80 && fields[TAG_COMB].data[0] % 2 == 1;
+    return sound ? HM_OK : HM_ERR_BLOB_INVALID;
+}
+
+#else
+
 static enum hm_error read_public_key(struct hm_blob *blob, const struct hm_bytes *fields) {
     const uint8_t *modulus = fields[TAG_MODULUS].data;
     size_t width = fields[TAG_MODULUS].length;
@@ -147,6 +194,8 @@ static enum hm_error read_public_key(struct hm_blob *blob, const struct hm_bytes
     blob->modulus_bytes = width;
     return modulus[0] % 2 == 1 && modulus[width - 1] != 0 ? HM_OK : HM_ERR_BLOB_INVALID;
 }
+
+#endif
 
 static enum hm_error read_broker(struct hm_blob *blob, const struct hm_bytes *fields) {
     const struct hm_bytes *broker = &fields[TAG_BROKER];

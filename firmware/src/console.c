@@ -3,7 +3,11 @@
 #include "hushmeter/app.h"
 
 enum {
+#if HM_MULTIKEY
+    LINE_BYTES = 32 + HM_MAX_QUESTION_BYTES,
+#else
     LINE_BYTES = 96,
+#endif
     QUIET_S = 60,
     MOST_GAP_LINES = 48,
     LONGER_THAN_ANY_TELEGRAM = 8192
@@ -63,12 +67,8 @@ const char *hm_console_refusal(enum hm_status status) {
 }
 
 static void say_seed(const struct hm_console *console, const uint8_t id[HM_ID_BYTES]) {
-    static const char digits[] = "0123456789abcdef";
     char hex[2 * HM_ID_BYTES + 1] = "";
-    for (size_t i = 0; i < HM_ID_BYTES; i++) {
-        hex[2 * i] = digits[id[i] >> 4];
-        hex[2 * i + 1] = digits[id[i] & 0x0F];
-    }
+    hm_hex(hex, id, HM_ID_BYTES);
     hm_console_say(console, "seed $", hex, NULL);
 }
 
@@ -76,6 +76,13 @@ void hm_console_event(const struct hm_console *console, const struct hm_event *e
     const uint64_t slot = event->slot;
     const uint64_t status = event->status;
     switch (event->kind) {
+#if HM_MULTIKEY
+    case HM_EVENT_KEY:
+    case HM_EVENT_KEY_REFUSED:
+    case HM_EVENT_ASKED:
+        hm_console_multikey_event(console, event);
+        break;
+#endif
     case HM_EVENT_READY:
         hm_console_say(console, "ready", NULL, NULL);
         break;

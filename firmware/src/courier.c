@@ -130,6 +130,10 @@ enum hm_error hm_courier_next(struct hm_courier *courier, uint8_t *kind, uint8_t
         return error;
     }
     hm_stay_awake(tick);
+    if (HM_MULTIKEY && flight->record.kind == HM_KIND_HOP) {
+        error = hm_courier_finish(courier, flight);
+        return error == HM_OK ? HM_ERR_AGAIN : error;
+    }
     if (is_enrolment(flight) && !courier->generation_known) {
         hm_courier_hold(courier);
         return HM_ERR_AGAIN;
@@ -147,6 +151,8 @@ enum hm_error hm_courier_next(struct hm_courier *courier, uint8_t *kind, uint8_t
     }
     if (is_enrolment(flight)) {
         hm_store32(body + HM_ENROL_GENERATION, courier->generation);
+    } else if (HM_MULTIKEY && flight->record.kind == HM_KIND_CHAIN) {
+        hm_store32(body + HM_READING_SLOT, hm_load32(body + HM_SUBJECT_BYTES)); /* The token's. */
     }
     if (first_in_state(courier, HM_FLIGHT_SENT) == NULL) {
         hm_backoff_extend(&courier->resend, courier->journal->store.port,

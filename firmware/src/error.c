@@ -1,5 +1,7 @@
 #include "hushmeter/error.h"
 
+#include "hushmeter/config.h"
+
 const char *hm_error_text(enum hm_error error) {
     switch (error) {
     case HM_OK:
@@ -36,6 +38,22 @@ const char *hm_error_text(enum hm_error error) {
         return "the broker refused the connection or the subscription";
     case HM_ERR_BROKER_PROTOCOL:
         return "the broker does not speak MQTT 3.1.1";
+    case HM_ERR_BLOB_ENGINE:
+        return HM_MULTIKEY ? "the blob is for the labhe engine, and this is the multi-key firmware"
+                           : "the blob needs the multi-key firmware";
+#if HM_MULTIKEY
+    case HM_ERR_UNOPENED:
+        return "not a ciphertext under this meter's key";
+    case HM_ERR_TOKEN:
+        return "the token is malformed, or its key is not that of proven hops";
+    case HM_ERR_MISMATCH:
+        return "the token is full, has been here, or does not suit this slot and these values";
+#else
+    case HM_ERR_UNOPENED:
+    case HM_ERR_TOKEN:
+    case HM_ERR_MISMATCH:
+        break;
+#endif
     }
     return "unknown error";
 }

@@ -115,8 +115,9 @@ static enum hm_error lay_out(struct hm_journal *journal, const struct hm_flash_g
         return HM_ERR_GEOMETRY;
     }
     uint32_t size = flash->sector_count * flash->sector_bytes;
-    journal->start = hm_round_up(HM_VAULT_BYTES, flash->sector_bytes);
-    journal->block_bytes = hm_round_up(HM_JOURNAL_BLOCK_BYTES, flash->sector_bytes);
+    journal->start = hm_round_up(HM_VAULT_BYTES, flash->sector_bytes) +
+                     hm_round_up(HM_SETTING_BYTES, flash->sector_bytes);
+    journal->block_bytes = hm_round_up(HM_BLOCK_BYTES, flash->sector_bytes);
     if (size < journal->start + 2 * journal->block_bytes) {
         return HM_ERR_GEOMETRY;
     }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "hushmeter/internal/reading.h"
+#include "meter_parts.h"
 
 enum {
     MESSAGES_PER_POLL = HM_WINDOW + 1
@@ -19,12 +20,6 @@ static uint64_t interval_ms(const struct hm_meter *meter) {
 static uint32_t current_slot(const struct hm_meter *meter, uint64_t now) {
     uint64_t slot = hm_session_utc_ms(&meter->session, now) / interval_ms(meter);
     return (uint32_t)HM_MIN(slot, UINT32_MAX);
-}
-
-static void emit(const struct hm_meter *meter, struct hm_event event) {
-    if (meter->on_event != NULL) {
-        meter->on_event(meter->event_context, &event);
-    }
 }
 
 static enum hm_error first_failure(enum hm_error first, enum hm_error second) {
@@ -45,13 +40,17 @@ enum hm_error hm_meter_init(struct hm_meter *meter, const struct hm_port *port,
     hm_courier_init(&meter->courier, &meter->journal);
 
     enum hm_error error = hm_journal_mount(&meter->journal, port, blob);
-    return error == HM_OK ? hm_seed_load(&meter->seed, &meter->journal) : error;
+    if (error == HM_OK) {
+        error = hm_seed_load(&meter->seed, &meter->journal);
+    }
+    return error == HM_OK ? hm_errands_init(meter) : error;
 }
 
 /* What is journalled under the seed is ciphertext already, and is still delivered. */
 static enum hm_error destroy_seed(struct hm_meter *meter) {
     hm_pool_clear(&meter->pool);
     hm_courier_seed_destroyed(&meter->courier);
+    hm_errands_seed_destroyed(meter);
     return hm_seed_destroy(&meter->seed, &meter->journal.store);
 }
 
@@ -79,7 +78,7 @@ static enum hm_error on_welcome(struct hm_meter *meter, const struct hm_bytes *b
     if (hm_session_set_clock(&meter->session, &welcome, now)) {
         meter->awaits_time = false;
     } else {
-        emit(meter, (struct hm_event){.kind = HM_EVENT_TIME_REFUSED});
+        hm_meter_emit(meter, (struct hm_event){.kind = HM_EVENT_TIME_REFUSED});
     }
     /* Only now, since a broker that accepts connections and drops them must be backed off from. */
     hm_backoff_reset(&meter->mqtt.reconnect);
@@ -90,7 +89,7 @@ static enum hm_error on_welcome(struct hm_meter *meter, const struct hm_bytes *b
                            welcome.seed_state == HM_SEED_UNKNOWN);
     if (first) {
         hm_pool_aim(&meter->pool, HM_MAX(current_slot(meter, now), meter->seed.mark));
-        emit(meter, (struct hm_event){.kind = HM_EVENT_READY});
+        hm_meter_emit(meter, (struct hm_event){.kind = HM_EVENT_READY});
     }
     return error;
 }
@@ -107,7 +106,7 @@ static void report_outcome(struct hm_meter *meter, const struct hm_subject *subj
         event.kind = HM_EVENT_REFUSED;
         meter->counters.refused++;
     }
-    emit(meter, event);
+    hm_meter_emit(meter, event);
 }
 
 static enum hm_error on_receipt(struct hm_meter *meter, const struct hm_bytes *body) {
@@ -157,7 +156,7 @@ static enum hm_error on_frame(struct hm_meter *meter, uint8_t *frame, size_t len
     if (error == HM_OK) {
         error = kind == HM_KIND_WELCOME   ? on_welcome(meter, &body)
                 : kind == HM_KIND_RECEIPT ? on_receipt(meter, &body)
-                                          : HM_ERR_FRAME;
+                                          : hm_errands_on_frame(meter, kind, &body);
     }
     if (error == HM_ERR_FRAME) {
         meter->counters.ignored++;
@@ -181,7 +180,8 @@ static enum hm_error listen(struct hm_meter *meter, struct hm_tick *tick) {
             error = on_frame(meter, news.payload, news.length);
             break;
         case HM_MQTT_LOST:
-            emit(meter, (struct hm_event){.kind = HM_EVENT_LINK_DOWN, .cause = news.cause});
+            hm_meter_emit(meter,
+                          (struct hm_event){.kind = HM_EVENT_LINK_DOWN, .cause = news.cause});
             break;
         }
     }
@@ -219,6 +219,9 @@ static enum hm_error speak(struct hm_meter *meter, struct hm_tick *tick) {
 
     enum hm_error error =
         hm_session_hello(&meter->session, body, meter->port, tick, seed_id, &counters);
+    if (HM_MULTIKEY && error == HM_ERR_AGAIN) {
+        error = hm_errands_next(meter, &kind, body, &length, tick);
+    }
     if (error == HM_ERR_AGAIN) {
         error = hm_courier_next(&meter->courier, &kind, body, &length, tick);
     }
@@ -267,6 +270,7 @@ enum hm_error hm_meter_poll(struct hm_meter *meter, uint32_t *sleep_ms) {
     await_slot(meter, &tick);
     error = first_failure(error, speak(meter, &tick));
     error = first_failure(error, compute(meter, &tick));
+    hm_errands_work(meter, &tick);
     if (hm_meter_settled(meter) != was_settled) {
         hm_stay_awake(&tick);
     }
@@ -279,7 +283,9 @@ enum hm_error hm_meter_poll(struct hm_meter *meter, uint32_t *sleep_ms) {
     return error;
 }
 
-static enum hm_error check_slot(struct hm_meter *meter, uint32_t slot) {
+enum hm_error hm_meter_check_slot(struct hm_meter *meter, uint32_t slot) {
+    meter->clock_behind = false;
+    meter->awaited_slot = slot;
     if (!meter->session.knows_time || meter->seed.stage != HM_SEED_IN_USE) {
         return HM_ERR_AGAIN;
     }
@@ -304,9 +310,9 @@ static enum hm_error encrypt(struct hm_meter *meter, uint32_t slot, const struct
     for (size_t i = 0; error == HM_OK && i < meter->blob->channel_count; i++) {
         if (values[i].present && !reading.lanes[i].present) {
             meter->counters.out_of_range++;
-            emit(meter, (struct hm_event){.kind = HM_EVENT_OUT_OF_RANGE,
-                                          .slot = slot,
-                                          .channel = meter->blob->channels[i].number});
+            hm_meter_emit(meter, (struct hm_event){.kind = HM_EVENT_OUT_OF_RANGE,
+                                                   .slot = slot,
+                                                   .channel = meter->blob->channels[i].number});
         }
     }
     hm_wipe(&reading, sizeof reading);
@@ -321,13 +327,11 @@ enum hm_error hm_meter_record(struct hm_meter *meter, uint32_t slot, const struc
     if (meter->caller_waits && slot != meter->awaited_slot) {
         meter->counters.dropped++;
     }
-    meter->clock_behind = false;
-    enum hm_error error = check_slot(meter, slot);
+    enum hm_error error = hm_meter_check_slot(meter, slot);
     if (error == HM_OK) {
         error = encrypt(meter, slot, values);
     }
     meter->caller_waits = error == HM_ERR_AGAIN || error == HM_ERR_FULL;
-    meter->awaited_slot = slot;
     return error;
 }
 

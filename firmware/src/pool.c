@@ -12,7 +12,8 @@ void hm_pool_init(struct hm_pool *pool, const struct hm_blob *blob, struct hm_la
 }
 
 static uint32_t depth_in_slots(const struct hm_pool *pool) {
-    return (uint32_t)(HM_POOL_ENTRIES / hm_lane_count(pool->blob));
+    uint32_t depth = (uint32_t)(HM_POOL_ENTRIES / hm_lane_count(pool->blob));
+    return HM_MULTIKEY ? HM_MIN(depth, 2) : depth; /* A new key voids the pool, at a high price. */
 }
 
 static struct hm_pool_entry *entry_for(struct hm_pool *pool, uint32_t slot, size_t lane) {
@@ -69,7 +70,7 @@ static enum hm_error encrypt_mask(struct hm_pool *pool, const struct hm_port *po
 static enum hm_error encrypt_mask(struct hm_pool *pool, const struct hm_port *port,
                                   struct hm_pool_entry *entry) {
     if (pool->unfinished == NULL) {
-        enum hm_error error = hm_ladder_start(pool->ladder, port, (const uint8_t *)&entry->mask);
+        enum hm_error error = hm_ladder_start(pool->ladder, port, (uint8_t *)&entry->mask);
         if (error != HM_OK) {
             discard(pool, entry);
             return error;

@@ -5,7 +5,9 @@
 #include "declassify.h"
 
 enum {
-    KIND = HM_LEAN ? HM_KIND_LEAN_READING : HM_KIND_FULL_READING
+    KIND = HM_MULTIKEY ? HM_KIND_KEYED_READING
+    : HM_LEAN          ? HM_KIND_LEAN_READING
+                       : HM_KIND_FULL_READING
 };
 
 /* By the signs of differences, since compilers branch in the middle of a 64-bit comparison. */
@@ -40,7 +42,7 @@ struct body {
     uint8_t subject[HM_SUBJECT_BYTES];
     struct hm_u128 a[HM_MAX_LANES];
     const struct hm_pool_entry *offline[HM_MAX_LANES];
-    struct hm_bytes parts[1 + (HM_LEAN ? 2 : 3) * HM_MAX_LANES];
+    struct hm_bytes parts[1 + HM_MULTIKEY + (HM_LEAN ? 2 : 3) * HM_MAX_LANES];
     size_t part_count;
 };
 
@@ -60,10 +62,18 @@ static bool lay_out(struct body *body, const struct hm_reading *reading, struct 
             return false;
         }
         body->offline[lane] = entry;
+#if !HM_LEAN
+        size_t beta_bytes = (1 + HM_MULTIKEY) * pool->blob->modulus_bytes;
+#endif
+#if HM_MULTIKEY
+        if (body->part_count == 1) { /* The key, which all of the pool is under. */
+            add_part(body, entry->beta + beta_bytes, pool->blob->modulus_bytes);
+        }
+#endif
         add_part(body, &entry->channel, sizeof entry->channel);
         add_part(body, &body->a[lane], sizeof body->a[lane]);
 #if !HM_LEAN
-        add_part(body, entry->beta, pool->blob->modulus_bytes);
+        add_part(body, entry->beta, beta_bytes);
 #endif
     }
     return true;

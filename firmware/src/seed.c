@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "hushmeter/internal/frame.h"
+#include "hushmeter/internal/sealing.h"
 #include "hushmeter/internal/shake.h"
 
 /* The vault is one record at offset 0. Its body is the seed, then the body of its enrolment. */
@@ -35,7 +36,7 @@ static void forget(struct hm_seed *seed) {
 }
 
 static size_t enrolment_length(const struct hm_store *store) {
-    return HM_ENROL_SEALED_SEED + 2 * store->blob->modulus_bytes;
+    return HM_ENROL_SEALED_SEED + HM_SEALED_BYTES(store->blob->modulus_bytes);
 }
 
 static enum hm_error read_vault(const struct hm_store *store, uint8_t *out, size_t length,
@@ -65,6 +66,12 @@ static enum hm_error recover(struct hm_seed *seed, const struct hm_journal *jour
     if (error == HM_OK) {
         error = read_vault(store, enrolment, sizeof enrolment, HM_SEED_BYTES);
     }
+#if HM_MULTIKEY
+    if (error == HM_OK) {
+        error = read_vault(store, seed->sealed_first_half, store->blob->modulus_bytes,
+                           HM_SEED_BYTES + sizeof enrolment);
+    }
+#endif
     if (error == HM_OK) {
         error = hm_record_read(store, newest_body, sizeof newest_body, &journal->newest, 0);
     }
@@ -113,7 +120,7 @@ enum hm_error hm_seed_begin(struct hm_seed *seed, const struct hm_store *store,
         hm_seed_id(seed->id, seed->secret);
         hm_seed_set_mark(seed, 0);
         seed->stage = HM_SEED_SEALING_FIRST_HALF;
-        error = hm_ladder_start(ladder, port, seed->secret);
+        error = hm_sealing_start(seed, ladder, port);
     }
     hm_wipe(entropy, sizeof entropy);
     if (error != HM_OK) {
@@ -134,7 +141,7 @@ static enum hm_error save(const struct hm_seed *seed, struct hm_journal *journal
     hm_store32(opening + HM_ENROL_INTERVAL, store->blob->interval_s);
     const struct hm_bytes parts[] = {{seed->secret, HM_SEED_BYTES},
                                      {opening, sizeof opening},
-                                     {seed->sealed_first_half, second_half.length},
+                                     {seed->sealed_first_half, store->blob->modulus_bytes},
                                      second_half};
     struct hm_record vault = {.offset = 0, .kind = VAULT_KIND};
 
@@ -154,20 +161,13 @@ static enum hm_error save(const struct hm_seed *seed, struct hm_journal *journal
 
 enum hm_error hm_seed_continue(struct hm_seed *seed, struct hm_journal *journal,
                                struct hm_ladder *ladder) {
-    if (!hm_ladder_run(ladder, HM_LADDER_SLICE)) {
-        return HM_ERR_AGAIN;
+    struct hm_bytes second_half;
+    enum hm_error error = hm_sealing_continue(&second_half, seed, ladder, journal->store.port);
+    if (error == HM_ERR_AGAIN) {
+        return error;
     }
-    struct hm_bytes sealed = hm_ladder_result(ladder);
-    enum hm_error error;
-    if (seed->stage == HM_SEED_SEALING_FIRST_HALF) {
-        memcpy(seed->sealed_first_half, sealed.data, sealed.length);
-        seed->stage = HM_SEED_SEALING_SECOND_HALF;
-        error = hm_ladder_start(ladder, journal->store.port, seed->secret + HM_PLAINTEXT_BYTES);
-        if (error == HM_OK) {
-            return HM_ERR_AGAIN;
-        }
-    } else {
-        error = save(seed, journal, sealed);
+    if (error == HM_OK) {
+        error = save(seed, journal, second_half);
     }
     if (error == HM_OK) {
         seed->stage = HM_SEED_IN_USE;

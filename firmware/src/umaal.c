@@ -84,6 +84,23 @@ static void add_row(hm_limb *sum, const hm_limb *number, size_t limbs, const hm_
         "stm r0, " CARRY "\n");
 }
 
+#if HM_MULTIKEY
+
+/* As add_row(), but the digit that overflows is kept in place of the lowest. */
+static void add_cancelling_row(hm_limb *sum, const hm_limb *modulus, size_t limbs,
+                               const hm_limb *digit) {
+    ASSEMBLY(sum, modulus, limbs, digit,
+        "push {r0, r1}\n"
+        "ldm r3, " HELD "\n"
+        "mov r8, #0\n"
+        CLEAR_UPPER_CARRY
+        ROW
+        "pop {r0, r1}\n"
+        "stm r0, " CARRY "\n");
+}
+
+#else
+
 /*
  * Adds the multiple of N that clears the lowest digit of `sum`. As N is 1 mod 2^128, the multiplier
  * is that digit negated, and N's own lowest digit contributes only a carry. The digit that
@@ -104,6 +121,8 @@ static void cancel_digit(hm_limb *sum, const hm_limb *modulus, size_t limbs) {
         "pop {r2, r3}\n"
         "stm r3, " CARRY "\n");
 }
+
+#endif
 
 #define LOAD_DOUBLED                                                                               \
     "ldr lr, [r0]\n"                                                                               \
@@ -220,11 +239,36 @@ static void gather_digit(hm_limb *out, const hm_limb *table, size_t entry_bytes,
 
 /* clang-format on */
 
+#if HM_MULTIKEY
+
+/* For any odd modulus. A reduction of the lowest digit alone, limb by limb, finds the multiplier.
+ */
+static void cancel_any_digit(hm_limb *sum, const struct hm_montgomery *ring) {
+    hm_limb low[DIGIT] = {sum[0], sum[1], sum[2], sum[3]};
+    for (size_t i = 0; i < DIGIT; i++) {
+        hm_limb multiplier = low[i] * ring->inverse;
+        uint64_t carry = 0;
+        for (size_t j = i; j < DIGIT; j++) {
+            carry += (uint64_t)multiplier * ring->modulus[j - i] + low[j];
+            low[j] = (hm_limb)carry;
+            carry >>= 32;
+        }
+        low[i] = multiplier;
+    }
+    add_cancelling_row(sum, ring->modulus, ring->limbs, low);
+}
+
+#endif
+
 /* x = scratch / R mod N, for a scratch below N * R. */
 static void reduce_scratch(struct hm_montgomery *ring, hm_limb *x) {
     size_t limbs = ring->limbs;
     for (size_t i = 0; i < limbs; i += DIGIT) {
+#if HM_MULTIKEY
+        cancel_any_digit(ring->scratch + i, ring);
+#else
         cancel_digit(ring->scratch + i, ring->modulus, limbs);
+#endif
     }
     /* The sum is below 2N. So N is taken off, and put back if there is a borrow and no carry. */
     hm_limb carry = add(x, ring->scratch + limbs, ring->scratch, limbs);
@@ -234,8 +278,8 @@ static void reduce_scratch(struct hm_montgomery *ring, hm_limb *x) {
 
 bool hm_umaal_suits(const struct hm_montgomery *ring) {
     const hm_limb *n = ring->modulus;
-    return ring->limbs % DIGIT == 0 && ring->limbs > DIGIT && n[0] == 1 &&
-           (n[1] | n[2] | n[3]) == 0;
+    return ring->limbs % DIGIT == 0 && ring->limbs > DIGIT &&
+           (HM_MULTIKEY || (n[0] == 1 && (n[1] | n[2] | n[3]) == 0));
 }
 
 void hm_umaal_multiply(struct hm_montgomery *ring, hm_limb *x, const hm_limb *factor) {

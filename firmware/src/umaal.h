@@ -19,7 +19,10 @@
 
 #if HM_UMAAL
 
-/* Whether N is 1 mod 2^128 and two or more whole 128-bit digits long, as every real key's is. */
+/*
+ * Whether the modulus is two or more whole 128-bit digits long and, as every Joye-Libert key's is,
+ * 1 mod 2^128. The multi-key build takes any odd one.
+ */
 bool hm_umaal_suits(const struct hm_montgomery *ring);
 
 void hm_umaal_multiply(struct hm_montgomery *ring, hm_limb *x, const hm_limb *factor);

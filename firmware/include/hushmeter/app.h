@@ -28,7 +28,7 @@ struct hm_app_io {
     size_t (*sensor_read)(void *context, uint8_t *out, size_t capacity);
     /* Debounced S0 pulses since boot, mod 2^32. NULL on a board with no such input. */
     uint32_t (*pulse_count)(void *context);
-    /* One line for the console, with its newline. It holds no secret and no reading. */
+    /* One line for the console, with its newline. Only an answer to `?open` holds a secret. */
     void (*console_write)(void *context, const char *line, size_t length);
 };
 
@@ -54,9 +54,11 @@ struct hm_app {
     bool resting; /* From a reading that the flash would not take. */
 };
 
-/* A caller built for one profile must not link with a library built for the other. */
+/* A caller built for one profile must not link with a library built for another. */
 #if HM_LEAN
 #define hm_app_init hm_app_init_lean
+#elif HM_MULTIKEY
+#define hm_app_init hm_app_init_multikey
 #endif
 
 /* `port`, `io` and `blob` must outlive the application. A failure is also told to the console. */

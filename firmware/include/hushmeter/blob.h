@@ -18,6 +18,10 @@ extern "C" {
 #define HM_MAX_TEXT_BYTES 255 /* Of the broker's host name, the user name and the password. */
 #define HM_TABLE_ENTRIES 16
 
+/* A multi-key blob's table holds so many numbers, and then so many tables. */
+#define HM_TABLE_CONSTANTS 4
+#define HM_COMB_TABLES 4
+
 struct hm_bytes {
     const uint8_t *data;
     size_t length;
@@ -65,7 +69,11 @@ struct hm_blob {
 
     const void *modulus;
     const void *table;
-    size_t modulus_bytes;
+    size_t modulus_bytes; /* Of a ciphertext's numbers: those of N or, if multi-key, of N^2. */
+#if HM_MULTIKEY
+    const uint8_t *generator;
+    const uint8_t *verifier; /* The helper's point on P-256. */
+#endif
 
     uint16_t broker_port;
     struct hm_bytes broker_host; /* Not terminated. `data` is NULL where a field is absent. */

@@ -7,7 +7,12 @@
 #define HM_LEAN 0
 #endif
 
-/* The widest modulus that a blob may bring: 384 admits jl3072 and jl2048, 256 only the latter. */
+/* 0: labeled HE under the analyst's key. 1: the multi-key engine, where the meter has its own. */
+#ifndef HM_MULTIKEY
+#define HM_MULTIKEY 0
+#endif
+
+/* The widest N that a blob may bring: 384 admits 3072 and 2048 bits, 256 only the latter. */
 #ifndef HM_MAX_MODULUS_BYTES
 #define HM_MAX_MODULUS_BYTES 384
 #endif
@@ -22,7 +27,7 @@
 #define HM_POOL_ENTRIES 8
 #endif
 
-/* Montgomery products per call of hm_meter_poll(). One encryption takes 161. */
+/* Montgomery products per poll, and as many for an errand. A Joye-Libert encryption takes 161. */
 #ifndef HM_LADDER_SLICE
 #define HM_LADDER_SLICE 2
 #endif
@@ -70,6 +75,14 @@
 #define HM_MQTT_RECEIVE_BYTES 192
 #endif
 
+/* The multi-key engine computes mod N^2, so its numbers, records and packets are longer. */
+#define HM_MAX_WIDTH (HM_MAX_MODULUS_BYTES * (1 + HM_MULTIKEY))
+#define HM_BLOCK_BYTES (HM_JOURNAL_BLOCK_BYTES * (1 + HM_MULTIKEY))
+#define HM_INBOX_BYTES (HM_MQTT_RECEIVE_BYTES + HM_MULTIKEY * (2 * HM_MAX_WIDTH + 460))
+
+#if HM_MULTIKEY && HM_LEAN
+#error "The multi-key engine has no lean profile"
+#endif
 #if HM_MAX_MODULUS_BYTES != 256 && HM_MAX_MODULUS_BYTES != 384
 #error "HM_MAX_MODULUS_BYTES must be 256 or 384"
 #endif
@@ -79,7 +92,7 @@
 #if HM_POOL_ENTRIES < HM_MAX_CHANNELS + 4 * HM_LEAN
 #error "HM_POOL_ENTRIES must cover every channel of one slot, products included"
 #endif
-#if HM_JOURNAL_BLOCK_BYTES < 2048
+#if HM_JOURNAL_BLOCK_BYTES < 2048 * (1 + HM_MULTIKEY)
 #error "HM_JOURNAL_BLOCK_BYTES must hold the longest record"
 #endif
 #if HM_LADDER_SLICE < 1 || HM_WINDOW < 1 || HM_MQTT_RECEIVE_BYTES < 95

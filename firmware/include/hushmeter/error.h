@@ -26,7 +26,12 @@ enum hm_error {
     HM_ERR_LINK = -13,
     HM_ERR_TIMEOUT = -14,
     HM_ERR_BROKER_REFUSED = -15,
-    HM_ERR_BROKER_PROTOCOL = -16
+    HM_ERR_BROKER_PROTOCOL = -16,
+
+    HM_ERR_BLOB_ENGINE = -17,
+    HM_ERR_UNOPENED = -18, /* multikey.h explains this and the next two. */
+    HM_ERR_TOKEN = -19,
+    HM_ERR_MISMATCH = -20
 };
 
 /* A phrase in English, for a log. */

@@ -4,6 +4,7 @@
 
 #include <stdint.h>
 
+#include "hushmeter/config.h"
 #include "hushmeter/error.h"
 
 /* A receipt's status, numbered as on the wire. */
@@ -18,7 +19,39 @@ enum hm_status {
     HM_STATUS_INVALID = 7
 };
 
+#if HM_MULTIKEY
+
+#define HM_MAX_QUESTION_BYTES 400
+
+/* Which requests for a share the owner approves. */
+enum hm_consent_setting {
+    HM_CONSENT_REFUSE,
+    HM_CONSENT_HOMES, /* Those for a result that only the homes will see. */
+    HM_CONSENT_APPROVE
+};
+
+/* The answer to such a request, numbered as on the wire. */
+enum hm_answer {
+    HM_ANSWER_APPROVED = 0,
+    HM_ANSWER_REFUSED = 1,
+    HM_ANSWER_UNSIGNED = 2,
+    HM_ANSWER_NOT_MY_SEED = 3
+};
+
+enum hm_roster_fault {
+    HM_ROSTER_FALSE_PROOF,
+    HM_ROSTER_LACKS_OWN_KEY,
+    HM_ROSTER_WRONG_PRODUCT
+};
+
+#endif
+
 enum hm_event_kind {
+#if HM_MULTIKEY
+    HM_EVENT_KEY,         /* version. Readings go under that roster's product from now on. */
+    HM_EVENT_KEY_REFUSED, /* version, fault. The meter keeps the key that it had. */
+    HM_EVENT_ASKED,       /* answer, question */
+#endif
     HM_EVENT_READY,             /* The first welcome since boot has come. */
     HM_EVENT_ENROLLED,          /* seed_id */
     HM_EVENT_ENROLMENT_REFUSED, /* seed_id, status */
@@ -36,6 +69,12 @@ struct hm_event {
     uint16_t channel;
     enum hm_status status;
     enum hm_error cause;
+#if HM_MULTIKEY
+    uint32_t version;
+    enum hm_roster_fault fault;
+    enum hm_answer answer;
+    const char *question; /* With `?` for control characters. Valid during the call. */
+#endif
 };
 
 /* Runs inside hm_meter_poll() or hm_meter_record(), and must call neither. */
@@ -47,6 +86,9 @@ struct hm_counters {
     uint32_t dropped;      /* Gaps in the input, readings given up, and damaged records. */
     uint32_t refused;      /* Readings that the gateway would not store. */
     uint32_t ignored;      /* Downlink frames that were forged, late, repeated or unknown. */
+#if HM_MULTIKEY
+    uint32_t refused_rosters;
+#endif
 };
 
 #endif

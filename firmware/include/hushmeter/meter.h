@@ -28,6 +28,7 @@
 #include "hushmeter/port.h"
 
 #include "hushmeter/internal/courier.h"
+#include "hushmeter/internal/errands.h"
 #include "hushmeter/internal/mqtt.h"
 #include "hushmeter/internal/pool.h"
 #include "hushmeter/internal/seed.h"
@@ -59,6 +60,9 @@ struct hm_meter {
     struct hm_mqtt mqtt;
     struct hm_session session;
     struct hm_courier courier;
+#if HM_MULTIKEY
+    struct hm_errands errands;
+#endif
 
     bool awaits_time;
     bool caller_waits; /* The caller was told to try `awaited_slot` again... */
@@ -67,9 +71,11 @@ struct hm_meter {
     struct hm_backoff clock_backoff;
 };
 
-/* A caller built for one profile must not link with a library built for the other. */
+/* A caller built for one profile must not link with a library built for another. */
 #if HM_LEAN
 #define hm_meter_init hm_meter_init_lean
+#elif HM_MULTIKEY
+#define hm_meter_init hm_meter_init_multikey
 #endif
 
 /*

@@ -21,7 +21,7 @@ SECTIONS
     /* First in RAM, so that an overflow runs off its start instead of into the keys. */
     .stack (NOLOAD) : {
         image_stack = .;
-        . += 2560;
+        . += DEFINED(image_stack_bytes) ? image_stack_bytes : 2560;
         image_stack_end = .;
     } > RAM
 

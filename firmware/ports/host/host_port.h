@@ -39,7 +39,7 @@ void host_init(struct host *host);
 bool host_flash_open(struct host_flash *flash, const char *path, bool durable);
 bool host_blob_load(struct hm_blob *blob, const char *path, uint64_t *storage, size_t capacity);
 
-#define HOST_BLOB_WORDS 8192 /* Storage for any blob: jl3072's takes under 1,000 words. */
+#define HOST_BLOB_WORDS 8192 /* Storage for any blob: bcp3072's takes under 7,000 words. */
 
 /* What to wait for on the link. The descriptor is negative while there is no socket. */
 struct pollfd host_link_pollfd(const struct host_link *link);

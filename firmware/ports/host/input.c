@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "hushmeter/internal/console.h"
+
 static const char blanks[] = " \t\r";
 
 bool input_fill(struct input *input, int file) {
@@ -49,12 +51,69 @@ static struct command parse_reading(const char *slot_word, char **rest, size_t c
     return strtok_r(NULL, blanks, rest) == NULL ? command : malformed("too many values");
 }
 
-static struct command parse_line(char *line, size_t channel_count) {
+#if HM_MULTIKEY
+
+static bool parse_hex(struct hm_token_buffer *bytes, const char *text) {
+    size_t digits = text == NULL ? 0 : strlen(text);
+    bytes->length = digits / 2;
+    if (digits == 0 || digits % 2 != 0 || bytes->length > bytes->capacity ||
+        strspn(text, "0123456789abcdefABCDEF") != digits) {
+        return false;
+    }
+    for (size_t i = 0; i < bytes->length; i++) {
+        const char pair[] = {text[2 * i], text[2 * i + 1], '\0'};
+        bytes->data[i] = (uint8_t)strtoul(pair, NULL, 16);
+    }
+    return true;
+}
+
+/* COMMAND_NONE if the line is none of the multi-key build's own. */
+static struct command parse_multikey(struct input *input, const char *first, char **rest,
+                                     size_t channel_count) {
+    struct command command = {.bytes = {input->bytes, 0, sizeof input->bytes}};
+    if (strcmp(first, "relay") == 0) {
+        struct hm_token_buffer token = command.bytes;
+        const char *slot = strtok_r(NULL, blanks, rest);
+        const char *hex = slot == NULL ? NULL : strtok_r(NULL, blanks, rest);
+        if (hex == NULL || (strcmp(hex, "-") != 0 && !parse_hex(&token, hex))) {
+            return malformed("relay takes a slot, a token in hex or `-`, and values");
+        }
+        command = parse_reading(slot, rest, channel_count);
+        command.kind = command.kind == COMMAND_READING ? COMMAND_RELAY : command.kind;
+        command.bytes = token;
+    } else if (strcmp(first, "consent") == 0) {
+        command.kind = COMMAND_CONSENT;
+        command.text = strtok_r(NULL, blanks, rest);
+        if (command.text == NULL || !hm_console_parse_consent(&command.setting, command.text) ||
+            strtok_r(NULL, blanks, rest) != NULL) {
+            return malformed("consent takes refuse, homes or approve");
+        }
+    } else if (strcmp(first, "open") == 0 || strcmp(first, "hand-in") == 0) {
+        command.kind = first[0] == 'o' ? COMMAND_OPEN : COMMAND_HAND_IN;
+        if (!parse_hex(&command.bytes, strtok_r(NULL, blanks, rest)) ||
+            strtok_r(NULL, blanks, rest) != NULL) {
+            return malformed("open and hand-in take one word of whole bytes in hex");
+        }
+    }
+    return command;
+}
+
+#endif
+
+static struct command parse_line(struct input *input, char *line, size_t channel_count) {
     char *rest;
     const char *first = strtok_r(line, blanks, &rest);
     if (first == NULL) {
         return (struct command){.kind = COMMAND_NONE};
     }
+#if HM_MULTIKEY
+    struct command command = parse_multikey(input, first, &rest, channel_count);
+    if (command.kind != COMMAND_NONE) {
+        return command;
+    }
+#else
+    (void)input;
+#endif
     if (strcmp(first, "sync") != 0) {
         return parse_reading(first, &rest, channel_count);
     }
@@ -81,7 +140,7 @@ struct command input_next(struct input *input, size_t channel_count) {
         if (length == INPUT_LINE_BYTES || strlen(line) != length) {
             return malformed("the line is too long, or is not text");
         }
-        command = parse_line(line, channel_count);
+        command = parse_line(input, line, channel_count);
     }
     if (command.kind == COMMAND_NONE && input->closed) {
         command.kind = COMMAND_END;

@@ -12,6 +12,7 @@
 #include "hushmeter/internal/console.h"
 #include "hushmeter/meter.h"
 #include "input.h"
+#include "multikey_commands.h"
 
 enum {
     RUNNING = -1,
@@ -28,12 +29,23 @@ static const char usage[] =
     "  --p1                standard input is a P1 port: take the readings from its telegrams\n"
     "\n"
     "Without --p1, each line of standard input is `SLOT V0 [V1 ...]`, with a scaled integer or\n"
-    "`-` for each of the blob's channels, or `sync TOKEN`.\n";
+    "`-` for each of the blob's channels, or `sync TOKEN`.\n"
+#if HM_MULTIKEY
+    "\n"
+    "This is meter-multikey. It also takes:\n"
+    "\n"
+    "  --consent WORD      the owner's setting, kept in flash: refuse, homes or approve\n"
+    "\n"
+    "and the lines `consent WORD`, `open HEX`, `relay SLOT TOKENHEX|- V0 [V1 ...]` and\n"
+    "`hand-in TOKENHEX`.\n"
+#endif
+    ;
 
 struct options {
     const char *blob;
     const char *flash;
     const char *broker;
+    const char *consent;
     bool durable;
     bool p1;
 };
@@ -45,6 +57,8 @@ struct program {
     struct hm_meter meter;
     struct input input;
     struct command command; /* The one in hand. No more input is read until it is done. */
+    bool did_local_work;    /* An `open` or a `consent`... */
+    bool needs_gateway;     /* ...and any other command. */
 };
 
 static int parse_options(struct options *options, int argc, char **argv) {
@@ -53,6 +67,9 @@ static int parse_options(struct options *options, int argc, char **argv) {
                                           {"broker", required_argument, NULL, 'r'},
                                           {"no-sync", no_argument, NULL, 'n'},
                                           {"p1", no_argument, NULL, 'p'},
+#if HM_MULTIKEY
+                                          {"consent", required_argument, NULL, 'c'},
+#endif
                                           {"help", no_argument, NULL, 'h'},
                                           {NULL, 0, NULL, 0}};
     int option;
@@ -66,6 +83,9 @@ static int parse_options(struct options *options, int argc, char **argv) {
             break;
         case 'r':
             options->broker = optarg;
+            break;
+        case 'c':
+            options->consent = optarg;
             break;
         case 'n':
             options->durable = false;
@@ -120,6 +140,13 @@ static void print_seed(const uint8_t id[HM_ID_BYTES]) {
 static void on_event(void *context, const struct hm_event *event) {
     const struct host_link *link = context;
     switch (event->kind) {
+#if HM_MULTIKEY
+    case HM_EVENT_KEY:
+    case HM_EVENT_KEY_REFUSED:
+    case HM_EVENT_ASKED:
+        multikey_print_event(event);
+        break;
+#endif
     case HM_EVENT_READY:
         puts("ready");
         break;
@@ -157,6 +184,24 @@ static int give_up(enum hm_error error) {
     return EXIT_FAILURE;
 }
 
+#if HM_MULTIKEY
+/* Through a meter of its own, so that it serves --p1 too. */
+static int store_consent(struct program *program, const char *word) {
+    enum hm_consent_setting setting;
+    if (!hm_console_parse_consent(&setting, word)) {
+        fprintf(stderr, "meter: --consent takes refuse, homes or approve, not '%s'.\n", word);
+        return EXIT_USAGE;
+    }
+    enum hm_error error =
+        hm_meter_init(&program->meter, &program->host.port, &program->blob, NULL, NULL);
+    if (error == HM_OK) {
+        error = hm_meter_set_consent(&program->meter, setting);
+    }
+    hm_meter_close(&program->meter);
+    return error == HM_OK ? RUNNING : give_up(error);
+}
+#endif
+
 static int start(struct program *program, const struct options *options) {
     struct host *host = &program->host;
     const struct hm_blob *blob = &program->blob;
@@ -177,6 +222,12 @@ static int start(struct program *program, const struct options *options) {
     if (!host_flash_open(&host->flash, options->flash, options->durable)) {
         return EXIT_FAILURE;
     }
+#if HM_MULTIKEY
+    int status = options->consent == NULL ? RUNNING : store_consent(program, options->consent);
+    if (status != RUNNING) {
+        return status;
+    }
+#endif
     if (options->p1) {
         return application_run(host, blob);
     }
@@ -187,6 +238,18 @@ static int start(struct program *program, const struct options *options) {
 /* HM_OK once the command is done, and HM_ERR_AGAIN while it has to wait. */
 static enum hm_error carry_out(struct program *program) {
     const struct command *command = &program->command;
+#if HM_MULTIKEY
+    if (command->kind == COMMAND_CONSENT || command->kind == COMMAND_OPEN) {
+        program->did_local_work = true;
+    } else if (command->kind != COMMAND_END) {
+        program->needs_gateway = true;
+    } else if (program->did_local_work && !program->needs_gateway) {
+        return HM_OK;
+    }
+    if (command->kind >= COMMAND_CONSENT) {
+        return multikey_carry_out(&program->meter, &program->command);
+    }
+#endif
     if (command->kind != COMMAND_READING) {
         if (!hm_meter_settled(&program->meter)) {
             return HM_ERR_AGAIN;

@@ -54,6 +54,14 @@ static inline size_t hm_total_length(const struct hm_bytes *parts, size_t part_c
 /* For public bytes only: it stops at the first difference. */
 bool hm_all_equal(const uint8_t *bytes, size_t length, uint8_t value);
 
+/* Two lower-case digits for each byte, with no terminator and no table. */
+static inline void hm_hex(char *out, const uint8_t *bytes, size_t length) {
+    for (size_t i = 0; i < 2 * length; i++) {
+        unsigned digit = (unsigned)bytes[i / 2] >> (i % 2 == 0 ? 4 : 0) & 0x0Fu;
+        out[i] = (char)('0' + digit + ((9 - digit) >> 8 & ('a' - '9' - 1)));
+    }
+}
+
 /* A memset to zero that the compiler cannot remove. */
 void hm_wipe(void *secret, size_t length);
 

@@ -1,4 +1,7 @@
-/* Joye-Libert encryption, y^m x^(2^128) mod N, as one ladder that can stop after any product. */
+/*
+ * An engine's offline encryption, which can stop after any product. Joye-Libert's, y^m x^(2^128)
+ * mod N, is one ladder. multikey/ladder.h has BCP's.
+ */
 #ifndef HUSHMETER_INTERNAL_LADDER_H
 #define HUSHMETER_INTERNAL_LADDER_H
 
@@ -6,6 +9,12 @@
 #include "hushmeter/port.h"
 
 #define HM_PLAINTEXT_BYTES 16
+
+#if HM_MULTIKEY
+
+#include "hushmeter/internal/multikey/ladder.h"
+
+#else
 
 struct hm_ladder {
     struct hm_montgomery ring;
@@ -16,11 +25,13 @@ struct hm_ladder {
     hm_limb factor[HM_MAX_LIMBS];
 };
 
-void hm_ladder_init(struct hm_ladder *ladder, const struct hm_blob *blob);
-
 /* Draws a fresh x and begins to encrypt a little-endian plaintext. */
 enum hm_error hm_ladder_start(struct hm_ladder *ladder, const struct hm_port *port,
                               const uint8_t plaintext[HM_PLAINTEXT_BYTES]);
+
+#endif
+
+void hm_ladder_init(struct hm_ladder *ladder, const struct hm_blob *blob);
 
 /* Does at most `products` Montgomery products. True when done; no secret is left behind then. */
 bool hm_ladder_run(struct hm_ladder *ladder, unsigned products);

@@ -11,7 +11,7 @@
 
 typedef mbedtls_mpi_uint hm_limb;
 
-#define HM_MAX_LIMBS (HM_MAX_MODULUS_BYTES / sizeof(hm_limb))
+#define HM_MAX_LIMBS (HM_MAX_WIDTH / sizeof(hm_limb))
 
 struct hm_montgomery {
     const hm_limb *modulus;

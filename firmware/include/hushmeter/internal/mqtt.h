@@ -25,7 +25,7 @@ struct hm_mqtt_inbox {
     bool in_body;
     uint32_t length;
     uint32_t received;
-    uint8_t body[HM_MQTT_RECEIVE_BYTES];
+    uint8_t body[HM_INBOX_BYTES];
 };
 
 struct hm_mqtt {

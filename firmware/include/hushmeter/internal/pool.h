@@ -22,7 +22,9 @@ struct hm_pool_entry {
     uint16_t channel;
     uint16_t claimed; /* The entry is complete, unless it is the unfinished one. */
     struct hm_u128 mask;
-#if !HM_LEAN
+#if HM_MULTIKEY
+    uint8_t beta[3 * HM_MAX_WIDTH]; /* A, B, and the key that they are under. */
+#elif !HM_LEAN
     uint8_t beta[HM_MAX_MODULUS_BYTES];
 #endif
     uint32_t checksum; /* Of all the above. */

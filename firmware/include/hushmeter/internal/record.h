@@ -7,13 +7,16 @@
 
 #define HM_RECORD_FORMAT 1 /* The first byte of a record, so never an erased value. */
 #define HM_RECORD_HEADER_BYTES 32
-#define HM_RECORD_MAX_BODY_BYTES 1620 /* Four jl3072 channels, whatever this build can send. */
+
+/* Four channels at 3072 bits, if multi-key in the longest chain, whatever this build can send. */
+#define HM_RECORD_MAX_BODY_BYTES (HM_MULTIKEY ? 7962 : 1620)
 
 /* Over 100,000 years of quarter hours. The numbers after it leave room to count without a wrap. */
 #define HM_RECORD_LAST_SEQUENCE (UINT32_MAX - 2)
 
-/* The seed's vault takes the first sectors, and the journal the rest. */
-#define HM_VAULT_BYTES 1024
+/* The seed's vault takes the first sectors, the owner's setting the next, the journal the rest. */
+#define HM_VAULT_BYTES (HM_MULTIKEY ? 2048 : 1024)
+#define HM_SETTING_BYTES (HM_MULTIKEY ? 64 : 0)
 
 /* The flash, and whose records go into it. */
 struct hm_store {

@@ -22,8 +22,15 @@ struct hm_seed {
     uint8_t id[HM_ID_BYTES];
     uint32_t mark;     /* One more than the highest slot encrypted, or 0. */
     uint32_t checksum; /* Of the three above, against a flipped bit in RAM. */
-    uint8_t sealed_first_half[HM_MAX_MODULUS_BYTES];
+    uint8_t sealed_first_half[HM_MAX_WIDTH];
 };
+
+#if HM_MULTIKEY
+/* The public key of a seed that is in use. */
+static inline const uint8_t *hm_seed_key(const struct hm_seed *seed) {
+    return seed->sealed_first_half;
+}
+#endif
 
 /* Takes up the vault's seed only if it and its mark are beyond doubt and belong to this blob. */
 enum hm_error hm_seed_load(struct hm_seed *seed, const struct hm_journal *journal);

@@ -1,0 +1,16 @@
+/* What meter.c lends to an engine's errands. */
+#ifndef HUSHMETER_METER_PARTS_H
+#define HUSHMETER_METER_PARTS_H
+
+#include "hushmeter/meter.h"
+
+static inline void hm_meter_emit(const struct hm_meter *meter, struct hm_event event) {
+    if (meter->on_event != NULL) {
+        meter->on_event(meter->event_context, &event);
+    }
+}
+
+/* Whether a slot may be used now, in the terms of hm_meter_record(). */
+enum hm_error hm_meter_check_slot(struct hm_meter *meter, uint32_t slot);
+
+#endif
