@@ -25,7 +25,7 @@ class _Process:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             command = [sys.executable, "-P", "-m", worker.__name__]
-            self.child = subprocess.Popen(command, stdin=theirs, stdout=subprocess.DEVNULL)
+            self.child = subprocess.Popen(command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL)
             self.connection = Connection(ours.detach())
 
 

@@ -1,4 +1,4 @@
-"""Helper, cloud, gateway and analyst in homes of their own, with the servers as processes on TLS."""
+"""Four parties in homes of their own, with helper and cloud as processes over TLS."""
 
 import json
 import os

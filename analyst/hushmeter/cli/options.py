@@ -141,9 +141,6 @@ channel_option = click.option(
     metavar="NAME[:DECIMALS:MIN:MAX]",
     help="A channel, with its scale and range, which hold for good. May be repeated.",
 )
-params_option = click.option(
-    "--params", type=click.Choice(["jl3072", "jl2048"]), default="jl3072", help="The key's size."
-)
 lean_option = click.option(
     "--lean", is_flag=True, help="Send 16 bytes a value and its square, with no public-key work."
 )

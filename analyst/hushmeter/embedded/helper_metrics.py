@@ -16,7 +16,7 @@ from hushmeter_helper.server import HelperServer
 def watch_helper(folder: Path, server: HelperServer) -> Watched:
     checks = {"cloud_approved": partial(_has_a_cloud, folder)}
     collect = partial(_figures, folder, server)
-    watched = Watched("helper", lambda: server.is_running, checks, collect)
+    watched = Watched("helper", lambda: server.is_running, checks, collect, has_store=False)
     server.app.observer = figures.request_observer(watched)
     return watched
 

@@ -31,6 +31,7 @@ class Watched(Collector):
     is_live: Callable[[], bool]
     checks: Mapping[str, Callable[[], bool]]
     figures: Callable[[], Iterable[Metric]]
+    has_store: bool = True
     registry: CollectorRegistry = field(default_factory=CollectorRegistry)
 
     def __post_init__(self) -> None:
@@ -49,7 +50,8 @@ class Watched(Collector):
         ready = GaugeMetricFamily(
             f"hushmeter_{self.party}_ready", "1 while this check passes.", labels=["check"]
         )
-        for name, passes in (self.readiness() | {"store_readable": bool(figures)}).items():
+        readable = {"store_readable": bool(figures)} if self.has_store else {}
+        for name, passes in (self.readiness() | readable).items():
             ready.add_metric([name], passes)
         yield ready
         yield from figures
