@@ -8,6 +8,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric import ec
 from gmpy2 import invert, mpz, powmod
 
+from bench import multikey_queries
 from bench.figures import Figures, Target, conclude, machine
 from bench.turns import in_turns
 from hushmeter_core import keygen
@@ -125,6 +126,7 @@ def run(figures: Figures, operations: int = OPERATIONS, rounds: int = ROUNDS) ->
         ratio = t["plain"] / t["ours"]
         target = Target(name, ratio, "at least", 4, "times plain gmpy2", operations >= OPERATIONS)
         figures.targets.append(target)
+    multikey_queries.run(figures, Helper(judge, comparer, signer), 12 * operations, rounds)
 
 
 def main() -> None:

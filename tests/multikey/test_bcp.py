@@ -29,7 +29,7 @@ def test_tables_of_every_size_give_plain_powers():
     chance, modulus = random.Random(1), gmpy2.mpz(2**127 - 1)
     fixed = FixedBase(gmpy2.mpz(3), Ring(modulus), 200)
     edges = [0, 2**200 - 1, 2**200, -5]
-    for exponent in [chance.getrandbits(200) for _ in range(17_000)] + edges:
+    for exponent in [chance.getrandbits(200) for _ in range(300)] + edges:
         assert fixed.power(exponent) == pow(3, exponent, modulus)
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from hushmeter_core.errors import FormatError, InconsistentError, RangeError, WrongKeyError
-from hushmeter_core.multikey import protocols
+from hushmeter_core.multikey import circuit, protocols
 from hushmeter_core.multikey.bcp import SecretKey
 from hushmeter_core.multikey.circuit import evaluate, inner_product, total, wire
 from hushmeter_core.multikey.results import deliver
@@ -56,6 +56,15 @@ def test_a_random_circuit_equals_plain_arithmetic(link, homes, seed):
             wires.append(made)
             values.append(int(value))
     assert opened(link, homes, wires) == values
+
+
+def test_a_long_inner_product_is_shared_out_among_tasks(link, homes, monkeypatch):
+    monkeypatch.setattr(circuit, "PRODUCTS_PER_TASK", 4)
+    values = [1000, -1000, 0, 7, -3, 999, 12, 1, -1]
+    wires = inputs(homes, values)
+    found = opened(link, homes, [inner_product(wires, wires[::-1]), inner_product(wires, wires)])
+    assert found == [sum(map(operator.mul, values, other)) for other in (values[::-1], values)]
+    assert [len(trip) for trip in link.trips] == [9, 6, 2]
 
 
 def test_comparison_is_right_for_every_pair_of_a_small_range(link, homes):

@@ -90,7 +90,7 @@ class Census:
                 self.first_slot = min(self.first_slot, int(slots[0]))
                 self.last_slot = max(self.last_slot, int(slots[-1]))
                 for variable in term.over:
-                    self._note_meters(found.factors[variable], cells.any(axis=1))
+                    self._note_meters(found.factors[variable], np.logical_or.reduce(cells, 1))
         return Found(
             [[labels_of([], cells, window.slots)] for cells in found.cells],
             tally(found.withheld, zip(self._terms, found.uneven, strict=True)),

@@ -68,7 +68,7 @@ class Totals:
             return
         cells = np.stack([window.found.cells[number] for number in self._others])
         reads = [variables_in(self._plan, self._plan.terms[number]) for number in self._others]
-        for meters, columns in in_portions(cells.any(axis=0)):
+        for meters, columns in in_portions(np.logical_or.reduce(cells)):
             covered = cells[:, meters, columns]
             fields = window.groups[meters, columns], window.slots[columns], meters, covered.T
             rows = [

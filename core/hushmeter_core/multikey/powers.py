@@ -8,7 +8,7 @@ from hushmeter_core import _powers
 
 # After so many uses, a comb of so many teeth and tables. The first costs no more than a power, and
 # each of the others soon pays for itself.
-_COMBS = {0: (6, 2), 12: (9, 4), 256: (11, 8), 16384: (12, 16)}
+_COMBS = {0: (6, 2), 12: (9, 4), 256: (11, 8)}
 _LIMB_BYTES = 8
 
 _Shape = tuple[int, int, int]
