@@ -84,6 +84,14 @@ def home(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def late_home(tmp_path_factory):
+    home = make_home(tmp_path_factory.mktemp("late") / "home", small_helper(), min_cohort=2)
+    for meters in (range(3), range(3, 5)):
+        load(home, [(f"elm-{meter}", "elm", MARCH, 2**meter) for meter in meters])
+    return home
+
+
+@pytest.fixture(scope="module")
 def link():
     return watching_link()
 
@@ -147,6 +155,17 @@ def test_whole_cohorts_sums_come_from_folds(analyst, monkeypatch, source):
     assert_plain(analyst, plan_of([SUM, Term((1,), (1,))], GROUPS, COHORTS, source))
     (delivery,) = analyst.link.trips
     assert {type(task) for task in delivery} == {Switch}
+
+
+@pytest.mark.parametrize("source", ["readings", "totals"])
+def test_late_readings_count_only_in_whole_batches(late_home, link, source):
+    def answer(minimum):
+        analyst = Direct(late_home, link, Policy("standard", minimum))
+        found = analyst.ask(plan_of([SUM], {0: 0}, ["elm"], source))
+        return found.sums[SUM], {reason: n["elm"] for (_, reason), n in found.withheld.items()}
+
+    assert answer(2) == ([1 + 2 + 4 + 8 + 16], {})
+    assert answer(3) == ([1 + 2 + 4], {Reason.LATE: 2})
 
 
 def test_chosen_meters_partners_and_a_series_alone(analyst):

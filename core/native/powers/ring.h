@@ -1,7 +1,9 @@
-/* Montgomery products mod an odd N, or mod N^2. No branch or address depends on a value or on N.
+/* Montgomery products mod an odd N, or mod N^2. No branch or address depends on a value, nor
+ * on N but in `hm_ring_load`, where GMP's silent division inverts its top limb.
  *
  * Mod N^2 an element is two digits below N, and stands for (low - high N) / R. The product of the
- * high digits vanishes, and both reductions are mod N: five half-size products in place of eight. */
+ * high digits vanishes, and both reductions are mod N: five half-size products in place of eight.
+ */
 #ifndef HM_RING_H
 #define HM_RING_H
 
