@@ -121,8 +121,8 @@ def _refuse_master_secret(folder: Path) -> None:
         # Closing a file drops this process's SQLite locks on it, so the store is not opened here.
         if path.is_file() and not (path.parent == folder and path.name in _STORE_FILES):
             with path.open("rb") as file:
-                if envelope.holds_master_secret(file.read(64)):
+                if envelope.holds_master_secret(head := file.read(64)):
                     raise PolicyError(
-                        f"{path} is the master secret, which reads every ciphertext: "
-                        "remove it from the gateway's folder"
+                        f"{path} is {envelope.name_of_secret(head)}, which reads every "
+                        "ciphertext: remove it from the gateway's folder"
                     )

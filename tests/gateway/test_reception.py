@@ -58,7 +58,7 @@ def test_bad_frames_are_counted_and_spoil_no_other(rig):
             (neighbour.link.topic("up"), good),
             (topic, b"\x02" + good[1:]),
             (topic, replace(meter.link, key_id=bytes(8)).seal(Kind.HELLO, bytes(36))),
-            (topic, good + bytes(5000)),
+            (topic, good + bytes(9000)),
             (topic, meter.link.seal(0x7F, b"new")),
             (topic, meter.link.seal(Kind.HELLO, b"short")),
             (f"hushmeter/001122334455{meter.link.meter_id[6:].hex()}/up", good),

@@ -1,9 +1,11 @@
 import tempfile
 from pathlib import Path
+from typing import Literal
 
 import click
 
 from hushmeter.cli import options
+from hushmeter.cli.deployment_options import parameter_set
 from hushmeter.embedded.boards import HOST
 
 
@@ -15,9 +17,25 @@ from hushmeter.embedded.boards import HOST
     help="Make the deployment in this folder, and leave it there.",
 )
 @click.option("--keep", is_flag=True, help="Keep running, in real time, until Ctrl-C.")
-@options.params_option
+@click.option(
+    "--engine",
+    type=click.Choice(["labhe", "multikey"]),
+    default="labhe",
+    help="With `multikey` each meter has its own key, and a helper takes part in queries.",
+)
+@click.option(
+    "--params",
+    type=click.Choice(["jl3072", "jl2048", "bcp3072", "bcp2048"]),
+    help="The key's size.  [default: jl3072; for the multi-key engine, bcp3072]",
+)
 @options.board_option
-def demo(home: Path | None, keep: bool, params: str, board: str) -> None:
+def demo(
+    home: Path | None,
+    keep: bool,
+    engine: Literal["labhe", "multikey"],
+    params: str | None,
+    board: str,
+) -> None:
     """Show the whole system at work, on synthetic load.
 
     It needs Mosquitto and the firmware's build.
@@ -25,6 +43,7 @@ def demo(home: Path | None, keep: bool, params: str, board: str) -> None:
     \b
     hushmeter demo
     hushmeter demo --board nrf52840
+    hushmeter demo --engine multikey --params bcp2048
     hushmeter demo --keep --home demo-town
     """
     from rich.console import Console
@@ -36,11 +55,12 @@ def demo(home: Path | None, keep: bool, params: str, board: str) -> None:
     console = Console(highlight=False)
     if keep and board != HOST:
         raise click.UsageError("--keep is for meters on the host: leave out --board.")
-    Firmware(board).check_tools()
+    firmware, params = Firmware(board, engine=engine), parameter_set(engine, params)
+    firmware.check_tools()
     if home:
         require_vacant(home)
     with tempfile.TemporaryDirectory() as scratch:
-        run_demo(home or Path(scratch), params, board, console, keep=keep)
+        run_demo(home or Path(scratch), params, firmware, console, keep=keep)
     if home:
         click.echo(f"\nStopped everything. {home} stays, and answers queries:")
     else:

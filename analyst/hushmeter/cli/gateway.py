@@ -54,6 +54,7 @@ def gateway(
     if click.get_current_context().invoked_subcommand:
         return
     with suppress(KeyboardInterrupt), ExitStack() as stack:
+        from hushmeter.embedded.endpoints import announced_url
         from hushmeter.private_files import warn_if_exposed
         from hushmeter_gateway.broker_route import recorded_broker
         from hushmeter_gateway.forwarder import set_forward
@@ -63,11 +64,14 @@ def gateway(
         with named_store() as store:
             if forward:
                 set_forward(store, forward)
-            forward = store.settings().forward
+            forward, engine = store.settings().forward, store.deployment.engine
         warn_if_exposed(*folders.gateway.glob("*.key"), *folders.gateway.glob("*.token"))
         broker = broker or recorded_broker(folders.gateway)
         broker = broker or stack.enter_context(own_broker.run_broker(own_broker.DEFAULT_PORT))
-        url = stack.enter_context(folders.cloud_url(cloud))
+        elsewhere = cloud or announced_url(folders.cloud) or folders.recorded_url
+        url = stack.enter_context(folders.cloud_url(elsewhere))
+        if not elsewhere and engine == "multikey":  # a request for consent must reach this cloud
+            stack.enter_context(folders.announce(url))
         service = stack.enter_context(Service(folders.gateway, broker, url, grace=grace))
         stack.enter_context(monitored(folders.gateway, service))
         while not service.stopped.is_set():

@@ -20,22 +20,18 @@ from hushmeter.connection import Connection, connect
 from hushmeter.embedded.boards import HOST
 from hushmeter.embedded.broker import run_broker
 from hushmeter.embedded.create import create_home
-from hushmeter.embedded.home import SEPARATES_NOTHING, Home
+from hushmeter.embedded.demo_reading import one_reading
+from hushmeter.embedded.home import SEPARATES_NOTHING
 from hushmeter.embedded.pipeline import Firmware, open_pipeline
 from hushmeter.embedded.replay import TableReplay
 from hushmeter.embedded.synthetic import synthetic_household
 from hushmeter.embedded.wiretap import Wiretap
 from hushmeter.tables import Household
-from hushmeter_cloud.folder import Cloud
 from hushmeter_cloud.policy import Policy
-from hushmeter_cloud.server import Server
 from hushmeter_core.channels import default_channel
 from hushmeter_core.errors import InconsistentError, PolicyError
-from hushmeter_core.frames import Kind
 from hushmeter_core.master import MasterKey
-from hushmeter_core.pages import PAGE_SLOTS
-from hushmeter_gateway.desk import enrol_meters
-from hushmeter_gateway.store import Store
+from hushmeter_core.multikey.helper_key import generate_helper
 
 _INTERVAL = 1800
 _COHORTS = ("elm-street", "mill-lane")
@@ -64,23 +60,26 @@ class _Town:
 
 
 _ON_THE_HOST = _Town(cohorts=2, meters_per_cohort=16, slots=96, min_cohort=5)
+_WITH_OWN_KEYS = _Town(cohorts=1, meters_per_cohort=6, slots=12, min_cohort=2)
 _IN_RENODE = _Town(cohorts=1, meters_per_cohort=6, slots=6, min_cohort=2)
 
 
-def run_demo(path: Path, params: str, board: str, console: Console, *, keep: bool) -> None:
+def run_demo(path: Path, params: str, firmware: Firmware, console: Console, *, keep: bool) -> None:
     """With `keep`, go on in real time until interrupted."""
-    town, now = _ON_THE_HOST if board == HOST else _IN_RENODE, int(time.time()) // _INTERVAL
+    board, labhe = firmware.board, firmware.engine == "labhe"
+    town = _IN_RENODE if board != HOST else _ON_THE_HOST if labhe else _WITH_OWN_KEYS
+    now = int(time.time()) // _INTERVAL
     households = town.households(range(now - town.slots, now))
     console.print(f"{SEPARATES_NOTHING}\nMaking a {params} master key...")
     home = create_home(
         path,
-        MasterKey.generate(params),
+        MasterKey.generate(params) if labhe else generate_helper(params),
         interval=_INTERVAL,
         zone=ZoneInfo("UTC"),
         policy=Policy("standard", town.min_cohort),
     )
     with ExitStack() as stack:
-        url = stack.enter_context(Server(home.cloud)).url
+        url = stack.enter_context(home.cloud_server()).url
         stack.enter_context(home.announce(url))
         broker = stack.enter_context(run_broker())
         where = "" if board == HOST else f", each an emulated {board} with a P1 port"
@@ -89,11 +88,12 @@ def run_demo(path: Path, params: str, board: str, console: Console, *, keep: boo
             f"Mosquitto is on {broker[0]}:{broker[1]}, and the cloud at {url}."
         )
         pipeline = stack.enter_context(open_pipeline(home))
-        meters = TableReplay(pipeline, Firmware(board), broker, households, [_KWH])
+        meters = TableReplay(pipeline, firmware, broker, households, [_KWH])
         console.print(f"The meters send {town.slots // 2} hours of [bold]synthetic[/] load...")
         with Wiretap(broker) as wiretap:
             meters.feed(households)
-        _show_one_reading(console, home, households[0], wiretap.messages)
+        console.print("\n[bold]One synthetic reading, as each party sees it[/]")
+        console.print(one_reading(home, households[0], _KWH, wiretap.messages))
         with connect(path) as analyst:
             _show_profile(console, analyst, households)
             _show_statistics(console, analyst, households)
@@ -123,37 +123,6 @@ def report_command(path: Path) -> str:
 def program() -> str:
     """This command as the user can type it."""
     return sys.argv[0] if Path(sys.argv[0]).name == "hushmeter" else "hushmeter"
-
-
-def _show_one_reading(
-    console: Console, home: Home, household: Household, traffic: Sequence[tuple[str, bytes]]
-) -> None:
-    column = household.columns["kwh"]
-    slot, value = int(column.slots[0]), int(column.values[0])
-    with Store(home.gateway) as gateway:
-        link = enrol_meters(gateway, {household.meter: None}, [])[household.meter]
-    cloud = Cloud(home.cloud)
-    sent = (frame for topic, frame in traffic if topic == link.topic("up"))
-    frame = next(frame for frame in sent if link.open(frame)[0] == Kind.FULL_READING)
-    with cloud.open_store() as store:
-        pages = range(slot // PAGE_SLOTS, slot // PAGE_SLOTS + 1)
-        (block,) = store.blocks(_COHORTS[0], _KWH.id, pages, {household.meter}, with_beta=True)
-    stored = block.only(1 << slot % PAGE_SLOTS)
-    console.print("\n[bold]One synthetic reading, as each party sees it[/]")
-    views = Table(box=None, show_header=False)
-    when = cloud.deployment.time_of(slot)
-    views.add_row(
-        "meter", f"{household.meter}, {when:%Y-%m-%d %H:%M} UTC: {_KWH.unscaled(value)} kWh"
-    )
-    views.add_row(
-        "broker", f"{link.topic('up')}\n{frame[:24].hex()}... ({len(frame)} sealed bytes)"
-    )
-    views.add_row(
-        "cloud",
-        f"label (seed {stored.seed.hex()}, kwh, revision 0, slot {slot})\na    = {stored.a.hex()}\n"
-        f"beta = {stored.beta[:16].hex()}... ({len(stored.beta)} bytes)",
-    )
-    console.print(views)
 
 
 def _show_profile(console: Console, analyst: Connection, households: Sequence[Household]) -> None:

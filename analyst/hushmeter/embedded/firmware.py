@@ -35,8 +35,10 @@ class Firmware:
         if self.board != HOST:
             find_renode()
 
-    def emulate(self, files: Files, broker: tuple[str, int]) -> Emulator:
-        return Emulator(self.board, files, broker, lean=self.lean, engine=self.engine)
+    def emulate(self, files: Files, broker: tuple[str, int], *, linked: bool = True) -> Emulator:
+        return Emulator(
+            self.board, files, broker, lean=self.lean, engine=self.engine, linked=linked
+        )
 
 
 def flash_path(home: Home, link_id: bytes, board: str) -> Path:

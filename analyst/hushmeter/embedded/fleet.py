@@ -12,9 +12,12 @@ from hushmeter.embedded.processes import Children, last_line
 
 @contextmanager
 def run_fleet(
-    program: Path, files: Mapping[str, tuple[Path, Path]], *, p1: bool = False
+    program: Path, files: Mapping[str, tuple[Path, Path]], *, p1: bool = False, linked: bool = True
 ) -> Iterator[Consoles]:
-    """`files` has each meter's blob and flash. They take telegrams if `p1`, and else values."""
+    """`files` has each meter's blob and flash. They take telegrams if `p1`, and else values.
+
+    Unless `linked` is false, this waits until each has been welcomed by its gateway.
+    """
     with tempfile.NamedTemporaryFile("ab") as errors, Children() as children:
         ends = {}
         for name, (blob, flash) in files.items():
@@ -28,7 +31,7 @@ def run_fleet(
             assert meter.stdin and meter.stdout
             ends[name] = (meter.stdin.fileno(), meter.stdout.fileno())
         with closing(Consoles(ends, lambda: last_line(Path(errors.name)))) as consoles:
-            consoles.wait_for("ready", files)
+            consoles.wait_for("ready", files if linked else ())
             yield consoles
 
 

@@ -34,6 +34,7 @@ class Emulator:
         *,
         lean: bool,
         engine: Engine = "labhe",
+        linked: bool = True,
     ) -> None:
         """`files` has each meter's blob, and its journal, which is saved again at the end."""
         self._board = BOARDS[board]
@@ -61,7 +62,7 @@ class Emulator:
                 closing(Consoles(ends, lambda: last_line(self._log)))
             )
             self.run("emulation StartAll")
-            self.consoles.wait_for("ready", files)
+            self.consoles.wait_for("ready" if linked else "link", files)  # "link down"
             self._resources = stack.pop_all()
 
     def __enter__(self) -> Self:

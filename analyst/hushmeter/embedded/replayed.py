@@ -62,7 +62,7 @@ def store_consent(home: Home, names: Collection[str] | None, setting: str) -> in
     if not (groups := _groups(home, names)):
         raise InputError(f"{home.path} has no replayed meter: run `hushmeter replay` first")
     for place, own in groups.items():
-        with _nowhere() as broker, _run(place, own, broker) as consoles:
+        with _run_unlinked(place, own) as consoles:
             set_consent(consoles, dict.fromkeys(own, setting), lines=place.board == HOST)
     return sum(map(len, groups.values()))
 
@@ -70,16 +70,12 @@ def store_consent(home: Home, names: Collection[str] | None, setting: str) -> in
 def open_with_meter(home: Home, name: str, ciphertexts: Sequence[bytes]) -> list[int | None]:
     """Each is A | B. Its message is mod N, or None if it is not under the meter's own key."""
     ((place, _),) = _groups(home, [name]).items()
-    if place.board != HOST:
-        raise InputError(
-            f"meter {name} was replayed on the {place.board}, whose console opens no results: "
-            "replay it on the host"
-        )
+    command = "open" if place.board == HOST else "?open"
     messages: list[int | None] = []
-    with _nowhere() as broker, _run(place, [name], broker) as consoles:
+    with _run_unlinked(place, [name]) as consoles:
         for data in ciphertexts:
-            said = consoles.exchange({name: f"open {data.hex()}\n".encode()}, "opened", "unopened")
-            if said[name] == "opened":
+            line = f"{command} {data.hex()}\n".encode()
+            if consoles.exchange({name: line}, "opened", "unopened")[name] == "opened":
                 (digits,) = consoles.latest[name, "opened"]
                 messages.append(int.from_bytes(bytes.fromhex(digits), "little"))
             else:
@@ -114,7 +110,9 @@ def _groups(home: Home, names: Collection[str] | None) -> dict[_Place, list[str]
 
 
 @contextmanager
-def _run(place: _Place, names: Sequence[str], broker: tuple[str, int]) -> Iterator[Consoles]:
+def _run(
+    place: _Place, names: Sequence[str], broker: tuple[str, int], *, linked: bool = True
+) -> Iterator[Consoles]:
     firmware = Firmware(place.board, engine="multikey")
     allow_open_files(8 * len(names) + 256)
     with ExitStack() as stack:
@@ -122,9 +120,9 @@ def _run(place: _Place, names: Sequence[str], broker: tuple[str, int]) -> Iterat
             profile = Profile(Registry(store).channels()[:1], broker)
             files = stack.enter_context(meter_files(place.gateway, store, firmware, names, profile))
         if place.board == HOST:
-            yield stack.enter_context(run_fleet(firmware.image(), files))
+            yield stack.enter_context(run_fleet(firmware.image(), files, linked=linked))
         else:
-            yield stack.enter_context(firmware.emulate(files, broker)).consoles
+            yield stack.enter_context(firmware.emulate(files, broker, linked=linked)).consoles
 
 
 def _end_of_replays(gateway: Home) -> int:
@@ -135,8 +133,9 @@ def _end_of_replays(gateway: Home) -> int:
 
 
 @contextmanager
-def _nowhere() -> Iterator[tuple[str, int]]:
-    """An address of our own at which nothing listens."""
+def _run_unlinked(place: _Place, names: Sequence[str]) -> Iterator[Consoles]:
+    """Their broker's address is one of our own, at which nothing listens."""
     with socket.socket() as unused:
         unused.bind((_LOOPBACK, 0))
-        yield unused.getsockname()
+        with _run(place, names, unused.getsockname(), linked=False) as consoles:
+            yield consoles

@@ -88,7 +88,7 @@ class Intake:
 
         refusals = []
         for root in range(self._credentials.newest_root, -1, -1):
-            work = {(root, n): partial(widened, one, root) for n, one in enumerate(ciphertexts)}
+            work = {f"{root}.{n}": partial(widened, one, root) for n, one in enumerate(ciphertexts)}
             status = store(waiting.results(work))
             if status not in (Status.CONFLICT, Status.COVERED):
                 return status

@@ -2,13 +2,13 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 QUEUE_BYTES = 64 << 20
 FRAMES_PER_METER = 64
 
-Work = Mapping[Hashable, Callable[[], bytes]]
+Work = Mapping[str, Callable[[], bytes]]
 
 
 class NotYetError(Exception):
@@ -22,8 +22,8 @@ class NotYetError(Exception):
 class Waiting:
     topic: str
     frame: bytes
-    work: dict[Hashable, Callable[[], bytes]] = field(default_factory=dict)
-    done: dict[Hashable, bytes] = field(default_factory=dict)
+    work: dict[str, Callable[[], bytes]] = field(default_factory=dict)
+    done: dict[str, bytes] = field(default_factory=dict)
 
     def results(self, work: Work) -> list[bytes]:
         if missing := {name: task for name, task in work.items() if name not in self.done}:

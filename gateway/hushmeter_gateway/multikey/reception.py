@@ -120,8 +120,8 @@ class KeyedReception(Reception):
             return False
         except ChainError as error:
             status, cause = Status.INVALID, f"chain: {error}"
-        label = (enrol.seed, 0) if kind == Kind.ENROL else READING_HEAD.unpack_from(body)
-        self._receipt(sender, kind, body, (*label, status), cause)
+        seed, slot = (enrol.seed, 0) if kind == Kind.ENROL else READING_HEAD.unpack_from(body)
+        self._receipt(sender, kind, body, (seed, slot, status), cause)
         return True
 
     def _enrol_key(
