@@ -13,7 +13,14 @@ from hushmeter.analyst import Analyst
 from hushmeter.client import CloudClient
 from hushmeter_cloud.folder import Cloud, Role
 from hushmeter_core import messages
-from hushmeter_core.errors import FormatError, InputError, PolicyError, QueryError, WrongKeyError
+from hushmeter_core.errors import (
+    DegreeError,
+    FormatError,
+    InputError,
+    PolicyError,
+    QueryError,
+    WrongKeyError,
+)
 from hushmeter_core.folds import fold_blocks
 from hushmeter_core.handoff import Batch, RosterEntry
 from hushmeter_core.plan import PARTNER, SERIES, Partner, Plan, Selection, Term, Weighting
@@ -105,7 +112,7 @@ def test_the_cloud_refuses_a_plan_whatever_the_client(town):
         (plan(selections=once * 2), QueryError),
         (plan((MARCH, 2, 0), (MARCH + 1, 1, 0)), FormatError),
         (plan((MARCH, 1, 1)), FormatError),
-        (plan((MARCH, 1, 0), term=(0, 0, 0)), FormatError),
+        (plan((MARCH, 1, 0), term=(0, 0, 0)), DegreeError),
         (plan((MARCH, 1, 0), term=(3,)), QueryError),
         (plan((MARCH, 1, 0), term=(0, 0), source="totals"), QueryError),
     ):

@@ -74,7 +74,7 @@ def test_random_queries_equal_duckdbs(twins, batch):
     [
         "SELECT cohort, min(kwh), max(volts) FROM readings GROUP BY ROLLUP (cohort) ORDER BY 1",
         "SELECT max(kwh), arg_min(ts, kwh), count(*) FILTER (kwh > 1) FROM readings WHERE false",
-        "SELECT arg_max(meter || hour(ts), kwh - volts), arg_min(ts, -kwh) FROM readings",
+        "SELECT arg_max(meter || hour(ts), kwh - volts), arg_min(ts, kwh), min(kwh) FROM readings",
         "SELECT cohort, max_by(nullif(meter, 'm1'), kwh * value), min(ts) FROM readings "
         "JOIN price USING (ts) GROUP BY ROLLUP (cohort) ORDER BY 1",
         "SELECT count_if(kwh > 1), count_if(kwh >= 1), count_if(kwh = 1), count_if(2 * kwh <> 2), "
@@ -109,6 +109,7 @@ def test_edge_cases_equal_duckdbs(twins, sql):
         ("max(coalesce(kwh, volts))", "", QueryError, "lack a channel"),
         ("arg_max(volts, kwh)", "", QueryError, "must be public"),
         ("max(kwh, 3)", "", QueryError, "one extreme"),
+        ("max(if(kwh > 1, '10', '9'))", "", QueryError, "compares text"),
         ("median(kwh)", "", QueryError, "over totals"),
         ("count_if(kwh = '1.0004')", "", QueryError, "one number"),
         ("count_if(kwh IN (SELECT 1))", "", QueryError, "with a list"),
@@ -131,7 +132,7 @@ def test_what_cannot_be_done_is_refused_with_the_reason(twins, columns, rest, er
 
 
 def test_explain_says_what_each_server_does(twins):
-    sql = "EXPLAIN SELECT sum(kwh), arg_max(ts, kwh), count_if(4 < 2 * kwh) FROM readings"
+    sql = "EXPLAIN SELECT sum(kwh), max(kwh), arg_max(ts, kwh), count_if(4 < 2 * kwh) FROM readings"
     lines = [f"{about}: {detail}" for _, about, detail in twins["multikey"].query(sql)]
     assert {
         "cloud computes: sum(kwh), by adding ciphertexts",
@@ -140,6 +141,7 @@ def test_explain_says_what_each_server_does(twins):
         "helper computes: changes of key (KeyProd), products (Mult), comparisons (DGK) and the "
         "results' opening",
     } <= set(lines)
+    assert sum("tournament" in line for line in lines) == 1
 
 
 def test_models_and_reports_work(twins, tmp_path):

@@ -155,6 +155,17 @@ def test_extremes_and_higher_powers_need_larger_cohorts(snoop):
     assert "(oak): fewer than 6 meters" in str(*result.withheld)
 
 
+def test_squares_beside_a_cube_against_the_same_squares_alone(new_multikey_home):
+    """At 12 meters cubes have their minimum, and at 14 the squares have their second batch."""
+    home, square, found = new_multikey_home(min_cohort=2), Term((0, 0), (0,)), set()
+    with home.cloud_url() as url, Analyst(home.analyst, url) as analyst:
+        for meters in (range(8), range(8, 12), range(12, 14)):
+            load(home, [(f"m{m}", "elm", MARCH, 1000 + m) for m in meters])
+            for terms in ([square], [square, Term((0, 0, 0), (0,))]):
+                found |= {*ask(analyst, plan("elm", 0, terms=terms), {0: 10**6}).sums[square]}
+    assert found == {sum((1000 + m) ** 2 for m in range(meters)) for meters in (0, 8, 14)}
+
+
 def test_a_refusal_quotes_the_command_that_lifts_it_and_all_is_audited(snoop):
     sql = "SELECT count_if(2 * kwh = 4), min(kwh) FROM readings"
     with pytest.raises(PolicyError) as refusal:

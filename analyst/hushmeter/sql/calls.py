@@ -100,7 +100,11 @@ class CallReader:
                 )
             # DuckDB skips a NULL. Asking for its length has the grid see which columns it needs.
             sql = to_sql(self._scope.public(each, "return"))
-            is_known = formula.public(f"(length(CAST(({sql}) AS VARCHAR)) >= 0)", f"{sql} NOT NULL")
+            is_known = formula.public(
+                f"(length(CAST(({sql}) AS VARCHAR)) >= 0)", f"whether {sql} has a value"
+            )
             argument = formula.choice(is_known, argument)
         compared_type = self._scope.type_of(compared if shown else call)
+        if compared_type == "VARCHAR":  # DuckDB puts '10' before '9'
+            raise QueryError(f"cannot compute {to_sql(call)}, which compares text: use numbers")
         return Call(node, extremum, [argument], compared_type, inputs)

@@ -136,5 +136,5 @@ def _results(terms: Sequence[Term], catalogue: Catalogue) -> str:
     counts = {"sum": len(terms) - extremes, "extreme": extremes}
     text = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
     if any(term.reduce.startswith("arg") for term in terms):
-        text += ", with its slot" + " and meter" * (catalogue.policy == "open") + ","
+        text += f" (with slot{' and meter' * (catalogue.policy == 'open')})"
     return text and f"{text} for each group, and "

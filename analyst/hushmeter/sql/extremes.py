@@ -1,6 +1,6 @@
 """A call of min, max, arg_min or arg_max: the best of a few extremes that the cloud finds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from gmpy2 import mpq
@@ -15,6 +15,7 @@ from hushmeter_core.errors import QueryError
 from hushmeter_core.plan import Reduction, Term
 
 Place = tuple[int, int]  # a slot, and a meter's number in the answer or 0
+PLACE_BITS = 2 * SLOT_BITS
 
 _REDUCTIONS: dict[tuple[bool, bool], Reduction] = {
     (False, False): "min",
@@ -33,6 +34,17 @@ class _Candidate:
     term: Term | None = None
     scale: mpq = mpq(0)  # noqa: RUF009 (it is immutable)
     is_masked: bool = False  # the rows that fail a test give 0, and the others more
+
+
+def locating_twins(terms: Set[Term]) -> dict[Term, Term]:
+    """Each max or min that an arg_max or arg_min among the terms finds too, and that term."""
+    return {
+        plain: term
+        for term in terms
+        for largest in (False, True)
+        if term.reduce == _REDUCTIONS[largest, True]
+        and (plain := Term(term.factors, term.over, _REDUCTIONS[largest, False])) in terms
+    }
 
 
 class Extreme:
@@ -62,7 +74,7 @@ class Extreme:
         for each in self._candidates[weights]:
             result, place = sums[each.term][group] if each.term else 0, None
             if self._extremum.locates:
-                result, at = divmod(result, 1 << 2 * SLOT_BITS)
+                result, at = divmod(result, 1 << PLACE_BITS)
                 place = divmod(at, 1 << SLOT_BITS)
             count = sum(factor * sums[term][group] for term, factor in each.count.items())
             if count > 0 and (result or not each.is_masked):

@@ -8,7 +8,7 @@ from sqlglot import exp
 from hushmeter.sql.aggregates import Extremum
 from hushmeter.sql.derived import Derivations
 from hushmeter.sql.dialect import parse_expression, to_sql
-from hushmeter.sql.extremes import Extreme
+from hushmeter.sql.extremes import PLACE_BITS, Extreme, locating_twins
 from hushmeter.sql.grid import Grid
 from hushmeter.sql.polynomial import Expander, weights_sql
 from hushmeter.sql.scan import Scan
@@ -31,6 +31,8 @@ class SumsStep(Step):
         self._weights = {text: number for number, text in enumerate(grid.weights)}
         self._sums: Sums = {}
         terms = set().union(*(statistic.terms for statistic in self._statistics))
+        self._twins = locating_twins(terms)  # one tournament serves both
+        terms -= self._twins.keys()
         plan = Plan(relation.source, grid.groups, sorted({rows, *terms}), grid.selections)
         plan.series, plan.derived = relation.series, derivations.listed
         super().__init__(workspace, plan, relation.views, grid.most_readings)
@@ -82,6 +84,9 @@ class SumsStep(Step):
 
     def _use(self, sums: Sums) -> None:
         self._sums = {
+            plain: [found >> PLACE_BITS for found in sums[term]]
+            for plain, term in self._twins.items()
+        } | {
             term: sums[term] if term.factors else self.answer.rows[term].tolist()
             for term in self.plan.terms
         }

@@ -9,8 +9,8 @@ from hushmeter_core.plan import Catalogue, Reason
 
 ABSENT = (
     "the cloud has their totals and not the single readings. A gateway with `--forward totals` "
-    "sends none, and an erased meter's are gone, so select from totals; otherwise run "
-    "`hushmeter gateway resend`"
+    "sends none, nor does a chain of relaying meters, and an erased meter's are gone, so select "
+    "from totals; otherwise run `hushmeter gateway resend`"
 )
 
 
