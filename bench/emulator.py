@@ -22,7 +22,7 @@ class EmulatorError(Exception):
 
 
 class Operation(IntEnum):
-    """As in firmware/bench/bench.c, which gives the data of each."""
+    """As in firmware/bench/bench.h, which gives the data of each."""
 
     SPIN = 1
     USE_BLOB = auto()
@@ -40,6 +40,9 @@ class Operation(IntEnum):
     SQUARE = auto()
     REDUCE = auto()
     SELECT = auto()
+    USE_SEED = auto()
+    FRAME = auto()
+    WORK = auto()
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Image:
 
 M4 = Image("cortex-m4", "full")
 M4_PORTABLE = Image("cortex-m4", "portable")
+M4_MULTIKEY = Image("cortex-m4", "multikey")
 M0 = Image("cortex-m0plus", "full")
 
 

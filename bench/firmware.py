@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from bench import emulator, meter_calls
-from bench.emulator import M0, M4, M4_PORTABLE, Call, EmulatorError, Operation
+from bench import emulator, keyed_calls, meter_calls
+from bench.emulator import M0, M4, M4_MULTIKEY, M4_PORTABLE, Call, EmulatorError, Operation
 from bench.meter_calls import COSTLIEST_SLOT, OFFLINE_LIMIT, ONLINE_LIMIT
 from hushmeter_core import words
 from hushmeter_core.errors import InconsistentError
@@ -85,10 +85,14 @@ def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     print("Instructions that the meter executes, counted in Renode", flush=True)
     work = {image: {params: Workload(params) for params in PARAMETER_SETS} for image in COLUMNS}
+    keyed = {
+        params: keyed_calls.Workload(keyed_calls.published_trapdoor(params), SEED)
+        for params in keyed_calls.PARAMS
+    }
+    calls = {image: [call for w in work[image].values() for call in w.calls] for image in COLUMNS}
+    calls[M4_MULTIKEY] = [call for w in keyed.values() for call in w.calls]
     try:
-        emulator.run(
-            {image: [call for w in work[image].values() for call in w.calls] for image in COLUMNS}
-        )
+        emulator.run(calls)
     except EmulatorError as error:
         sys.exit(str(error))
 
@@ -104,6 +108,11 @@ def main() -> None:
         show(row.title, [f"{row.limit:,}" if row.limit else "", *(f"{n:,}" for n in counts)])
         if row.limit is not None and counts[0] > row.limit:
             failures.append(f"{row.title}: {counts[0]:,} is over the limit of {row.limit:,}")
+    print()
+    show("The multi-key engine, M4", list(keyed))
+    for title, count in keyed_calls.ROWS.items():
+        show(title, [f"{count(w):,}" for w in keyed.values()])
+    failures += [f"{params}: {fault}" for params, w in keyed.items() for fault in w.faults()]
     if failures:
         sys.exit("\n".join(failures))
     print("\nEvery ciphertext decrypts, and both limits hold.")

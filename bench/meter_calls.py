@@ -38,10 +38,14 @@ def fixed_number(name: str, length: int) -> int:
 @cache
 def published_key(params: str) -> MasterKey:
     """A master key that anyone can derive, and that protects nothing."""
-    p, q = map(_factor, (params, params), "pq", _PRIME_OFFSETS[params])
+    p, q = published_primes(params)
     start = fixed_number(f"{params}/y", PARAMETER_SETS[params] // 8) % (p * q)
     y = next(y for y in itertools.count(start) if jacobi(y, p) == jacobi(y, q) == -1)
     return MasterKey(p, q, y)
+
+
+def published_primes(params: str) -> list[int]:
+    return list(map(_factor, (params, params), "pq", _PRIME_OFFSETS[params]))
 
 
 def _factor(params: str, name: str, offset: int) -> int:

@@ -19,7 +19,7 @@ CROSS ?= arm-none-eabi-
 host: $(addprefix $(BUILD)/host/,meter meter-lean meter-multikey probe)
 
 LIBRARY := $(wildcard src/*.c)
-# A file in src/multikey/ replaces these, and the others are added.
+# The multi-key engine has a ladder and a sealing of its own.
 MULTIKEY_LIBRARY := $(filter-out src/ladder.c src/sealing.c,$(LIBRARY)) $(wildcard src/multikey/*.c)
 HOST_PORT := $(wildcard ports/host/host_*.c)
 HOST_METER := ports/host/main.c ports/host/input.c ports/host/application.c
@@ -103,23 +103,27 @@ $(addprefix $(BUILD)/host/,meter meter-lean meter-multikey probe):
 	@$(call link,host)
 	@echo "built $(abspath $@)"
 
-SUITES := plain/full plain/lean sanitized/full sanitized/lean
-.PHONY: $(SUITES:%=test/%) test/valgrind/full test/valgrind/lean
-test: $(SUITES:%=test/%) test/valgrind/full test/valgrind/lean
+PROFILES := full lean multikey
+SUITES := $(PROFILES:%=plain/%) $(PROFILES:%=sanitized/%)
+.PHONY: $(SUITES:%=test/%) $(PROFILES:%=test/valgrind/%)
+test: $(SUITES:%=test/%) $(PROFILES:%=test/valgrind/%)
 
 # $(call report,COMMAND): all but the passes if it fails, and otherwise one line.
 report = if $1 >$<.log 2>&1; then echo "firmware $*: $$(grep ' Tests ' $<.log)"; \
     else grep -v ':PASS$$' $<.log; exit 1; fi
 $(SUITES:%=test/%): test/%: $(OBJ)/%/unit-tests
 	@$(call report,$<)
-test/valgrind/full test/valgrind/lean: test/%: $(OBJ)/%/unit-tests
+$(PROFILES:%=test/valgrind/%): test/%: $(OBJ)/%/unit-tests
 	@$(call report,valgrind --quiet --error-exitcode=1 $<)
 
+CPPCHECK := cppcheck --quiet --error-exitcode=1 --std=c99 --inline-suppr -DMBEDTLS_HAVE_ASM \
+    --enable=warning,style,performance,portability -Iinclude -Iports/host -Iports/baremetal
+MULTIKEY_ONLY := src/multikey ports/host/multikey_commands.c bench/multikey.c
 lint:
 	$(CLANG_FORMAT) --dry-run --Werror $(OUR_FILES)
-	for lean in 0 1; do cppcheck --quiet --error-exitcode=1 --std=c99 --inline-suppr \
-	    --enable=warning,style,performance,portability -DHM_LEAN=$$lean -DMBEDTLS_HAVE_ASM \
-	    -Iinclude -Iports/host -Iports/baremetal src ports tools bench ../boards || exit 1; done
+	for lean in 0 1; do $(CPPCHECK) -DHM_LEAN=$$lean $(MULTIKEY_ONLY:%=-i%) \
+	    src ports tools bench ../boards || exit 1; done
+	$(CPPCHECK) $(profile.multikey) $(MULTIKEY_LIBRARY) ports/host bench/multikey.c
 
 format:
 	$(CLANG_FORMAT) -i $(OUR_FILES)

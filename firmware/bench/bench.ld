@@ -1,7 +1,7 @@
 /* The addresses are those of renode/bench/bus.repl. */
 MEMORY {
     FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 256K
-    RAM (rw) : ORIGIN = 0x20000000, LENGTH = 64K
+    RAM (rw) : ORIGIN = 0x20000000, LENGTH = 256K
 }
 
 bench_clock = 0x40000000;

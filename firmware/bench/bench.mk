@@ -16,13 +16,15 @@ $(foreach name,portable $(BENCH_FLAG_PROFILES),$(eval $(call profile_rules,corte
 BENCH_ARITHMETIC := src/montgomery.o src/umaal.o
 define bench_rules
 $(BUILD)/bench/$1/$2.elf: bench/bench.ld bench/start.S $(BENCH_ARITHMETIC:%=$(OBJ)/$1/$2/%) \
-        $(filter-out $(BENCH_ARITHMETIC:%=$(OBJ)/$1/$3/%),$(call objects,$1,$3,bench/bench.c))
+        $(filter-out $(BENCH_ARITHMETIC:%=$(OBJ)/$1/$3/%),$(call objects,$1,$3,bench/bench.c \
+            bench/$(if $(call engine,$3),multikey,labhe).c))
 	@mkdir -p $$(@D)
 	@$$(cc.$1) -Wl,--gc-sections -nostartfiles --specs=nano.specs -o $$@ -T $$^
 endef
 
 $(foreach core,cortex-m4 cortex-m0plus,$(foreach profile,full lean, \
     $(eval $(call bench_rules,$(core),$(profile),$(profile)))))
+$(eval $(call bench_rules,cortex-m4,multikey,multikey))
 $(foreach name,portable $(BENCH_FLAG_PROFILES),$(eval $(call bench_rules,cortex-m4,$(name),full)))
 $(foreach name,portable $(BENCH_FLAG_PROFILES),$(BENCH_ARITHMETIC:%=$(OBJ)/cortex-m4/$(name)/%)): \
     bench/bench.mk

@@ -9,8 +9,10 @@ FUZZ_CC ?= clang
 FUZZ_FLAGS ?=
 
 FUZZERS := $(patsubst fuzz/fuzz_%.c,%,$(wildcard fuzz/fuzz_*.c))
-FUZZ_SUPPORT := fuzz/harness.c $(addprefix tests/,fixture.c fake_board.c fake_gateway.c rig.c)
+LABHE_FUZZERS := $(filter-out multikey,$(FUZZERS))
+FUZZ_SUPPORT := fuzz/harness.c $(FAKES)
 FUZZ_OBJ := $(OBJ)/fuzz/$(FUZZ_PROFILE)
+KEYED_OBJ := $(OBJ)/fuzz/multikey
 OUR_FILES += $(filter-out $(OUR_FILES),$(wildcard fuzz/*.[ch]))
 
 FUZZ_SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -20,16 +22,25 @@ cc.fuzz = $(FUZZ_CC) -O2 -g -D_DEFAULT_SOURCE -Itests -DHM_LADDER_SLICE=161 $(FU
 # Ciphers, checksums and fakes have no paths worth finding, and tracing them takes most of the time.
 $(OBJ)/fuzz/deps/%.o $(FUZZ_OBJ)/tests/%.o $(FUZZ_OBJ)/src/bytes.o: FUZZ_FEEDBACK :=
 $(FUZZ_OBJ)/src/montgomery.o $(FUZZ_OBJ)/src/siv.o: FUZZ_FEEDBACK :=
+$(KEYED_OBJ)/tests/%.o $(addprefix $(KEYED_OBJ)/src/,bytes.o montgomery.o siv.o journal.o record.o \
+    multikey/columns.o multikey/power.o multikey/inverse.o): FUZZ_FEEDBACK :=
+$(KEYED_OBJ)/src/multikey/columns.o: FUZZ_SANITIZERS :=
 # These compare or count at every byte or step.
 $(addprefix $(FUZZ_OBJ)/src/,journal.o record.o ladder.o): \
     FUZZ_FEEDBACK += -fno-sanitize-coverage=trace-cmp
 
 $(eval $(call toolchain_rules,fuzz))
 $(eval $(call profile_rules,fuzz,$(FUZZ_PROFILE)))
-$(patsubst %.c,$(FUZZ_OBJ)/%.o,$(wildcard fuzz/*.c)): | $(DEPS)/unity
+$(eval $(call profile_rules,fuzz,multikey))
+$(foreach in,$(FUZZ_OBJ) $(KEYED_OBJ),$(patsubst %.c,$(in)/%.o,$(wildcard fuzz/*.c))): | $(DEPS)/unity
 
-$(FUZZERS:%=$(FUZZ_OBJ)/fuzz_%): $(FUZZ_OBJ)/%: $(FUZZ_OBJ)/fuzz/%.o \
+$(LABHE_FUZZERS:%=$(FUZZ_OBJ)/fuzz_%): $(FUZZ_OBJ)/%: $(FUZZ_OBJ)/fuzz/%.o \
         $(call objects,fuzz,$(FUZZ_PROFILE),$(FUZZ_SUPPORT)) $(OBJ)/fuzz/deps/unity/src/unity.o
+	@$(call link,fuzz) -fsanitize=fuzzer
+
+# This one has its own engine, whatever the profile.
+$(FUZZ_OBJ)/fuzz_multikey: $(OBJ)/fuzz/deps/unity/src/unity.o $(call objects,fuzz,multikey, \
+        $(FUZZ_SUPPORT) fuzz/fuzz_multikey.c tests/multikey/keys.c tests/multikey/parties.c)
 	@$(call link,fuzz) -fsanitize=fuzzer
 
 .PHONY: fuzz $(FUZZERS:%=fuzz/%)

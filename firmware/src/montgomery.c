@@ -4,6 +4,7 @@
 #include <constant_time_internal.h>
 
 #include "declassify.h"
+#include "multikey/columns.h"
 #include "umaal.h"
 
 #if !defined(MBEDTLS_HAVE_ASM)
@@ -23,8 +24,12 @@ void hm_montgomery_multiply(struct hm_montgomery *ring, hm_limb *x, const hm_lim
         return;
     }
 #endif
+#if HM_COLUMNS
+    hm_columns_multiply(ring, x, factor);
+#else
     mbedtls_mpi_core_montmul(x, x, factor, ring->limbs, ring->modulus, ring->limbs, ring->inverse,
                              ring->scratch);
+#endif
 }
 
 void hm_montgomery_square(struct hm_montgomery *ring, hm_limb *x) {
@@ -34,7 +39,11 @@ void hm_montgomery_square(struct hm_montgomery *ring, hm_limb *x) {
         return;
     }
 #endif
+#if HM_COLUMNS
+    hm_columns_square(ring, x);
+#else
     hm_montgomery_multiply(ring, x, x);
+#endif
 }
 
 void hm_montgomery_reduce(struct hm_montgomery *ring, hm_limb *x) {
@@ -55,10 +64,14 @@ void hm_montgomery_select(const struct hm_montgomery *ring, hm_limb *out, const 
         return;
     }
 #endif
+#if HM_COLUMNS
+    hm_columns_select(ring, out, table, index);
+#else
     for (unsigned entry = 0; entry < HM_TABLE_ENTRIES; entry++) {
         mbedtls_mpi_core_cond_assign(out, table + entry * ring->limbs, ring->limbs,
                                      mbedtls_ct_uint_eq(entry, index));
     }
+#endif
 }
 
 int hm_montgomery_contains(const struct hm_montgomery *ring, const hm_limb *x) {

@@ -119,7 +119,7 @@ static struct sighting *remember(const struct sighting *seen) {
 
 static enum hm_status enrol(const struct uplink *enrolment) {
     const uint8_t *id = enrolment->body + 4;
-    TEST_ASSERT_EQUAL_UINT(16 + 2 * fixture.blob.modulus_bytes, enrolment->length);
+    TEST_ASSERT_EQUAL_UINT(16 + HM_SEALED_BYTES(fixture.blob.modulus_bytes), enrolment->length);
     if (seed_state(id) != HM_SEED_UNKNOWN) {
         return seed_state(id) == HM_SEED_CURRENT ? HM_STATUS_STORED : HM_STATUS_RETIRED;
     }
@@ -150,7 +150,8 @@ static enum hm_status store(struct sighting *reading) {
 static void on_record(const struct uplink *record) {
     bool enrolment = record->kind == HM_KIND_ENROL;
     struct sighting seen = {.times = 1};
-    TEST_ASSERT_TRUE(enrolment || record->kind == (HM_LEAN ? 3 : 4));
+    TEST_ASSERT_TRUE(enrolment || record->kind == (HM_LEAN ? 3 : 4 + HM_MULTIKEY) ||
+                     (HM_MULTIKEY && record->kind == HM_KIND_CHAIN));
     hm_subject_parse(&seen.subject, record->kind, record->body);
     hm_frame_digest(seen.digest, record->kind, record->body, record->length);
     struct sighting *reading = enrolment ? NULL : remember(&seen);
@@ -168,12 +169,20 @@ static void on_record(const struct uplink *record) {
 
 static void on_frame(const uint8_t *frame, size_t length) {
     const struct hm_bytes associated[] = {{frame, 10}, {fixture.blob.meter_id, HM_ID_BYTES}};
-    struct uplink *uplink = frame[1] == HM_KIND_HELLO ? &gateway.last_hello : &gateway.last_record;
+    static struct uplink errand;
+    bool is_errand = frame[1] == HM_KIND_MEMBER_REQUEST || frame[1] == HM_KIND_CONSENT_ANSWER;
+    struct uplink *uplink = frame[1] == HM_KIND_HELLO ? &gateway.last_hello
+                            : is_errand               ? &errand
+                                                      : &gateway.last_record;
     uplink->kind = frame[1];
     uplink->length = length - 26;
     memcpy(uplink->body, frame + 26, uplink->length);
     ASSERT_OK(hm_siv_open(uplink->body, uplink->length, frame + 10, fixture.blob.uplink_key,
                           associated, 2));
+    if (is_errand) {
+        gateway.on_errand(uplink);
+        return;
+    }
     if (uplink->kind != HM_KIND_HELLO) {
         on_record(uplink);
         return;

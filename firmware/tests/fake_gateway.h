@@ -29,6 +29,7 @@ struct fake_gateway {
     bool operators_word;
     bool ignores_hellos;
     bool ignores_records;
+    void (*on_errand)(const struct uplink *uplink); /* Member requests and consent answers. */
     int next_status; /* Answers the next record with this, and stores nothing. */
 
     uint8_t seeds[512][HM_ID_BYTES]; /* In order of enrolment; the last is current. */

@@ -100,7 +100,7 @@ enum hm_error fixture_encode(void) {
     fixture.length = 16;
     for (uint16_t tag = 0; tag < HM_COUNT(fixture.fields); tag++) {
         if (fixture.fields[tag].data != NULL) {
-            append_field(tag, fixture.fields[tag]);
+            append_field(HM_MULTIKEY && tag > 12 ? tag | 0x8000 : tag, fixture.fields[tag]);
         }
     }
     if (fixture.extra_tag != 0) {
@@ -140,9 +140,13 @@ void fixture_init(size_t modulus_bytes, size_t channel_count) {
     set_field(7, fixture.modulus, width);
     set_field(8, fixture.table, HM_TABLE_ENTRIES * width);
     set_field(9, "\x5b\x07localhost", 11);
+#if HM_MULTIKEY
+    fixture.fields[6] = fixture.fields[7] = fixture.fields[8] = (struct hm_bytes){NULL, 0};
+    fixture_add_group();
+#endif
     ASSERT_OK(fixture_encode());
 
-    if (modulus_bytes == TINY_MODULUS) {
+    if (!HM_MULTIKEY && modulus_bytes == TINY_MODULUS) {
         make_key(TINY_MODULUS);
         memcpy((void *)fixture.blob.modulus, fixture.modulus, TINY_MODULUS);
         memcpy((void *)fixture.blob.table, fixture.table, HM_TABLE_ENTRIES * TINY_MODULUS);

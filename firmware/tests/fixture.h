@@ -16,12 +16,12 @@
 #define TINY_MODULUS 32 /* No blob may have it, but it makes thousands of runs affordable. */
 
 struct fixture {
-    struct hm_bytes fields[16]; /* By tag. Edit them, and call fixture_encode(). */
+    struct hm_bytes fields[16 + HM_MULTIKEY]; /* By tag. Edit them, and call fixture_encode(). */
     uint16_t extra_tag;
     uint8_t modulus[384];
     uint8_t table[HM_TABLE_ENTRIES * 384];
     uint8_t channels[5 * 12];
-    uint64_t encoded[1024];
+    uint64_t encoded[HM_MULTIKEY ? 2048 : 1024];
     size_t length;
     struct hm_blob blob;
 };
@@ -32,6 +32,9 @@ extern struct fixture fixture;
 void fixture_init(size_t modulus_bytes, size_t channel_count);
 enum hm_error fixture_encode(void);
 void fixture_fix_checksum(void);
+
+/* The multi-key fields of the blob, whatever modulus is asked for. multikey/keys.c has this. */
+void fixture_add_group(void);
 
 /* The test key's y. */
 int fixture_y(void);

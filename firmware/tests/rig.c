@@ -34,9 +34,11 @@ void rig_start(void) {
 /* One turn of the main loop. False once it is over, or the meter sleeps beyond `end`. */
 static bool turn(uint64_t end) {
     uint32_t sleep_ms;
+#if !HM_MULTIKEY
     if (rig.skips_ladders) {
         rig.meter.ladder.steps_left = HM_MIN(rig.meter.ladder.steps_left, 1);
     }
+#endif
     enum hm_error error = hm_meter_poll(&rig.meter, &sleep_ms);
     if (error != HM_OK) {
         rig.poll_error = error;

@@ -14,11 +14,12 @@ import pytest
 
 sys.path.append(str(Path(__file__).parents[2]))  # `bench` is not installed.
 
-from bench import emulator, meter_calls
-from bench.emulator import M0, M4, M4_PORTABLE, ROOT, Call, Image, Operation, little
+from bench import emulator, keyed_calls, meter_calls
+from bench.emulator import M0, M4, M4_MULTIKEY, M4_PORTABLE, ROOT, Call, Image, Operation, little
 from bench.meter_calls import CHANNEL, COSTLIEST_SLOT, in_ring, published_key
 from hushmeter_core.joye_libert import PARAMETER_SETS
 from hushmeter_core.seeds import Seed
+from support.multikey import small_helper
 
 LEAN = [Image(M4.core, "lean"), Image(M0.core, "lean")]
 # `framed` keeps a frame pointer and reserves r9.
@@ -250,6 +251,25 @@ def test_every_entry_of_the_table_is_selected_alike(image, params):
     yield [meter_calls.use_key(public), *calls]
     assert_same_count(calls)
     assert b"".join(call.reply for call in calls) == public.ladder_table()
+
+
+@emulated(*each([M4_MULTIKEY], ["square", "largest", "sparse"]))
+def test_the_multikey_kernel_equals_montmul_for_any_odd_modulus(image, shape):
+    chance = random.Random(5)
+    square = (chance.getrandbits(768) | 2**767 | 1) ** 2
+    n = {"square": square, "largest": 2**1536 - 1, "sparse": 2**1534 + 1}[shape]
+    edges = edge_operands(n, 1536, chance)
+    pairs = [*each(edges, edges), *((chance.randrange(n), chance.randrange(n)) for _ in range(40))]
+    yield from products_equal_montmul(n, 1536, pairs)
+
+
+@emulated((M4_MULTIKEY,))
+def test_multikey_encryption_and_a_share_take_the_same_for_every_seed(image):
+    work = [keyed_calls.Workload(small_helper().trapdoor, seed) for seed in SEEDS[:3]]
+    yield [call for workload in work for call in workload.calls]
+    assert [workload.faults() for workload in work] == [[]] * len(work)
+    for name in ("online", "first_offline", "offline", "share"):
+        assert_same_count([getattr(workload, name) for workload in work])
 
 
 def inspect(tool, option, image, name):

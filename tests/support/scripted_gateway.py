@@ -85,10 +85,12 @@ class ScriptedGateway:
         return members, product_key(keys)
 
     def signed_request(self, opening, question):
+        """For a 1 under the meter's own key, which `last_endorsed` then holds."""
         value = self.key.encrypt(1)
         key = self.group.pack(self.key.h)
         task = Endorse(Blinded(key, value.pack()), key, opening, question, [])
         ((sealed, signature),) = self._helper.answer([task])
+        self.last_endorsed = self.key.unpack(sealed)
         names = secrets.token_bytes(16), self.member[0]
         return ConsentRequest(*names, opening, signature, key, sealed[: self.group.width], question)
 

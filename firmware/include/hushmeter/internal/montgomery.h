@@ -1,6 +1,6 @@
 /*
  * Constant-time arithmetic mod N with R = 2^(8L), on 32- or 64-bit limbs. This is the seam for a
- * tuned kernel or an accelerator: montgomery.c alone chooses between umaal.c and Mbed TLS.
+ * tuned kernel or an accelerator: montgomery.c alone chooses between the kernels and Mbed TLS.
  */
 #ifndef HUSHMETER_INTERNAL_MONTGOMERY_H
 #define HUSHMETER_INTERNAL_MONTGOMERY_H
