@@ -35,7 +35,7 @@ def test_a_chain_leaves_only_as_its_sum_under_all_its_keys(rig):
     resend(rig.store)
     rig.desk.hand_off()
     assert hops[-1].hand_in(token) == Status.STORED
-    (total,) = [one for one in fold_sums(rig)[MARCH] if one.key.h != single_key(rig, single)]
+    (total,) = [one for one in fold_sums(rig.store)[MARCH] if one.key.h != single_key(rig, single)]
     assert opened(total, [gateway_secret(rig), *(meter.secret for meter in hops)]) == 111
     assert cloud_blocks(rig) == [single.name]
     assert ask(rig.home, "SELECT sum(meters), sum(kwh) FROM totals").rows == [(4, kwh(5111))]
@@ -96,7 +96,7 @@ def test_an_unsound_chain_stores_nothing(rig):
         assert second.hand_in(token) == Status.INVALID, cause
         assert rejections(rig.home) == {f"chain: {cause}": 1}
     rig.settle()
-    assert fold_sums(rig) == {}
+    assert fold_sums(rig.store) == {}
     assert second.hand_in(good) == Status.STORED
 
 

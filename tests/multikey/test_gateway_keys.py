@@ -20,9 +20,9 @@ from hushmeter_gateway.credentials import Credentials
 from hushmeter_gateway.fleet import Fleet
 from hushmeter_gateway.forwarder import set_forward
 from hushmeter_gateway.multikey import reception
-from hushmeter_gateway.multikey.publisher import QUIET_SECONDS
+from hushmeter_gateway.multikey.publisher import BRISK_VERSIONS, QUIET_SECONDS
 from hushmeter_gateway.store import Store
-from support.homes import MARCH, ask, cli, kwh, listing, rejections
+from support.homes import MARCH, ask, cli, flip_bit, kwh, listing, rejections
 from support.keyed import KeyedRig, cloud_blocks, fold_sums, gateway_secret, opened
 
 
@@ -101,6 +101,34 @@ def test_the_product_follows_the_roster_once_it_has_settled(rig):
     assert (meters[0].received(), rejections(rig.home)) == ([], {"frame: no such member": 1})
 
 
+def test_a_meter_that_moves_hears_of_a_product_that_was_published_before(rig):
+    (meter,) = rig.meters(1)
+    Fleet(rig.store).move(rig.desk.uplink, [meter.name], "oak", int(rig.utc) // 1800 // 48 + 1)
+    rig.desk.product_key("oak")
+    assert rig.adopt([meter]) == [2]
+    rig.utc += 86_400
+    assert rig.adopt([meter]) == [1]
+
+
+def test_a_restless_meter_cannot_keep_its_neighbours_checking(rig):
+    steady, restless = rig.meters(2)
+    for _ in range(BRISK_VERSIONS + 2):
+        restless.reseed()
+        assert restless.enrol() == Status.STORED
+        rig.wait()
+    assert steady.adopt() == BRISK_VERSIONS
+    rig.wait(QUIET_SECONDS)
+    assert steady.adopt() == restless.adopt() == BRISK_VERSIONS + 1
+
+
+def test_damage_to_a_product_or_to_the_gateways_proof_is_mended(rig):
+    (meter,) = rig.meters(1)
+    key = rig.desk.product_key("elm")
+    for table, column in (("own_keys", "record"), ("products", "key")):
+        flip_bit(rig.home.gateway / "gateway.db", table, column)
+    assert (rig.adopt([meter]), meter.key) == ([2], key)
+
+
 @pytest.mark.parametrize("forward", ["all", "totals"])
 def test_a_slot_under_the_product_folds_to_one_ciphertext_with_no_helper(rig, forward):
     shutil.rmtree(rig.home.helper)
@@ -110,7 +138,7 @@ def test_a_slot_under_the_product_folds_to_one_ciphertext_with_no_helper(rig, fo
     assert [m.report(MARCH, v) for m, v in zip(meters, values, strict=True)] == [Status.STORED] * 3
     rig.closer.close_due(0)
     rig.desk.hand_off()
-    (total,) = fold_sums(rig)[MARCH]
+    (total,) = fold_sums(rig.store)[MARCH]
     assert opened(total, [gateway_secret(rig), *(m.secret for m in meters)]) == -950
     assert [row["ciphertexts"] for row in listing(rig.home, "folds")] == [1]
     assert len(cloud_blocks(rig)) == (3 if forward == "all" else 0)
@@ -148,7 +176,7 @@ def test_the_gateway_adds_its_key_and_a_resend_stays_a_repeat(rig):
     assert meter.send(reading) == meter.report(MARCH + 1, 78) == Status.STORED
     assert meter.report(MARCH, 77) == Status.CONFLICT
     rig.settle()
-    (old,), (new,) = fold_sums(rig).values()
+    (old,), (new,) = fold_sums(rig.store).values()
     assert opened(old, [meter.secret, first_key]) == 77
     assert opened(new, [meter.secret, gateway_secret(rig)]) == 78
     assert old.a != meter.key.unpack(reading.entries[0].mask).a
@@ -164,7 +192,7 @@ def test_a_key_that_would_cancel_the_gateways_gets_another(rig):
     meter.key = PublicKey(meter.group, h)
     assert meter.report(MARCH, 5) == Status.STORED
     rig.settle()
-    (stored,) = fold_sums(rig)[MARCH]
+    (stored,) = fold_sums(rig.store)[MARCH]
     assert stored.key not in (meter.key, meter.secret.public)
     assert ask(rig.home, "SELECT sum(kwh) FROM totals").rows == [(kwh(5),)]
 

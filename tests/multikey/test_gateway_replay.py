@@ -6,12 +6,17 @@ import pytest
 from intelhex import IntelHex
 
 from hushmeter.embedded import demo
+from hushmeter.embedded.broker import run_broker
+from hushmeter.embedded.fleet import feed_lines
+from hushmeter.embedded.pipeline import Firmware, open_pipeline
 from hushmeter.embedded.replayed import open_with_meter, replayed_meters
 from hushmeter_core.errors import PolicyError
 from hushmeter_gateway.credentials import Credentials
 from hushmeter_gateway.multikey.products import Products
+from hushmeter_gateway.registry import Registry
 from hushmeter_gateway.store import Store
-from support.homes import ask, cli, listing, load, rejections, street, total
+from support.homes import MARCH, ask, cli, kwh, listing, load, rejections, street, total
+from support.keyed import fold_sums
 from support.multikey import small_helper
 
 
@@ -33,6 +38,40 @@ def test_replayed_meters_fold_under_the_product_and_keep_their_keys(new_multikey
         seeds = products.current("elm").members[1:3]
         keys = [store.deployment.parameters.key(products.key_of(seed)) for seed in seeds]
     assert open_with_meter(home, "elm-0", [key.encrypt(42).pack() for key in keys]) == [42, None]
+
+
+def test_firmware_loses_nothing_when_the_roster_changes_under_its_pool_and_journal(
+    new_multikey_home,
+):
+    home, names = new_multikey_home(policy="open"), ["a", "b"]
+
+    def lines(*slots):
+        return dict.fromkeys(names, "".join(f"{MARCH + slot} {10**slot}\n" for slot in slots))
+
+    with run_broker() as broker, open_pipeline(home) as pipeline, Store(home.gateway) as store:
+        firmware, cohorts = Firmware(engine="multikey"), dict.fromkeys(names, "elm")
+        pipeline.start(firmware, broker, cohorts, Registry(store).channels(), MARCH, None)
+        pipeline.adopt_products()
+        pipeline.now = (MARCH + 9) * 1800
+        feed_lines(pipeline.consoles, lines(1))
+        with store.transaction():  # the gateway can receipt nothing meanwhile
+            # A slot that comes twice is skipped, so all before it are in the meter's journal.
+            unsent = {name: text.encode() for name, text in lines(2, 3, 3).items()}
+            pipeline.consoles.exchange(unsent, "skipped")
+            Credentials(home.gateway, store.key_id).add_root()
+            products = Products(store, Credentials(home.gateway, store.key_id))
+            new = products.publish("elm", products.candidates("elm", None).seeds)
+        feed_lines(pipeline.consoles, lines(4))
+        pipeline.adopt_products()
+        assert [pipeline.consoles.latest[name, "key"] for name in names] == [[str(new.version)]] * 2
+        feed_lines(pipeline.consoles, lines(5))
+        pipeline.finish(dict.fromkeys(names, range(MARCH, MARCH + 6)))
+        sums = fold_sums(store)
+    keys = [[one.key.group.pack(one.key.h) for one in sums[MARCH + slot]] for slot in (2, 5)]
+    assert new.key not in keys[0]
+    assert keys[1] == [new.key]
+    assert ask(home, "SELECT count(*), sum(kwh) FROM readings").rows == [(10, kwh(222_220))]
+    assert rejections(home) == {}
 
 
 def test_a_replay_through_chains_gives_totals_and_no_single_reading(new_multikey_home):

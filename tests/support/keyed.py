@@ -157,12 +157,12 @@ def opened(ciphertext, owners):
     return ciphertext.key.group.message_of(ciphertext.b, shared)
 
 
-def fold_sums(rig):
+def fold_sums(store):
     """For each slot, the ciphertexts of the gateway's folds."""
     sums = defaultdict(list)
-    for row in rig.store.db.execute(f"SELECT {FOLD_COLUMNS} FROM folds ORDER BY id"):
-        fold = Fold.from_row(rig.store.key_id, row)
-        for offset, own in unpack_sums(rig.parameters, fold.beta).items():
+    for row in store.db.execute(f"SELECT {FOLD_COLUMNS} FROM folds ORDER BY id"):
+        fold = Fold.from_row(store.key_id, row)
+        for offset, own in unpack_sums(store.deployment.parameters, fold.beta).items():
             sums[fold.page * PAGE_SLOTS + offset] += own
     return dict(sums)
 

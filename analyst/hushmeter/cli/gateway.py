@@ -14,6 +14,11 @@ from hushmeter.result import Result
 
 _LISTINGS = ("cohorts", "meters", "rosters", "products", "folds", "backlog", "rejections")
 _OVERVIEW_ROWS = 10
+_APART = (
+    "Only readings under one key add up here. One from a meter that is not on its cohort's "
+    "product key stays a ciphertext of its own inside the fold: `hushmeter gateway query folds` "
+    "counts them."
+)
 
 
 @click.group(invoke_without_command=True)
@@ -65,6 +70,8 @@ def gateway(
             if forward:
                 set_forward(store, forward)
             forward, engine = store.settings().forward, store.deployment.engine
+        if (engine, forward) == ("multikey", "totals"):
+            say(_APART)
         warn_if_exposed(*folders.gateway.glob("*.key"), *folders.gateway.glob("*.token"))
         broker = broker or recorded_broker(folders.gateway)
         broker = broker or stack.enter_context(own_broker.run_broker(own_broker.DEFAULT_PORT))

@@ -29,6 +29,7 @@ __all__ = ["Firmware", "Pipeline", "Progress", "open_pipeline", "run_gateway"]
 Progress = Callable[[int, int], None]
 
 _START_SECONDS = 60
+_SLOTS_AHEAD = 2
 _SYNC = b"?sync\n"
 _SYNC_ATTEMPTS = 5
 
@@ -67,7 +68,7 @@ class Pipeline(ExitStack):
             )
         allow_open_files(8 * len(cohorts) + 256)
         # Just before the first slot, so that a meter which has passed it makes a new seed.
-        self.now = max(first_slot - 2, 0) * self.interval
+        self.now = max(first_slot - _SLOTS_AHEAD, 0) * self.interval
         self._desk.claim(cohorts, channels)
         links = enrol_meters(self._store, cohorts, channels)
         profile = Profile(list(channels), broker, p1)
@@ -87,6 +88,8 @@ class Pipeline(ExitStack):
         """Wait until every meter has checked its cohort's product key, if the engine has them."""
         if self._store.deployment.engine == "multikey":
             self.greet()
+            if self._takes_lines:  # on to the first slot, whose page may begin with a move
+                self.now += _SLOTS_AHEAD * self.interval
             page = self.now // self.interval // PAGE_SLOTS
             adopt_products(self._store, self.consoles, page)
 

@@ -6,7 +6,9 @@ from hushmeter_core.frames import FrameError, Kind
 from hushmeter_core.multikey.frames import MAX_MEMBERS, MemberReply, MemberRequest, Product
 from hushmeter_core.records import DamagedError
 from hushmeter_gateway.multikey.products import Products, Roster
+from hushmeter_gateway.registry import Registry
 from hushmeter_gateway.senders import Sender
+from hushmeter_gateway.store import Store
 
 Answer = tuple[Kind, bytes]
 
@@ -14,20 +16,27 @@ Answer = tuple[Kind, bytes]
 class Announcer:
     """A meter hears only of a roster that has its own current key."""
 
-    def __init__(self, products: Products) -> None:
+    def __init__(self, store: Store, products: Products, page: int) -> None:
+        self._store = store
+        self._page = page
         self._products = products
         self._version = products.newest_version()  # a meter learns of these with its next welcome
         self._rosters: dict[str, tuple[Roster, frozenset[bytes]] | None] = {}
 
-    def news(self) -> list[bytes]:
-        """The members of the rosters that were published since the last call."""
+    def news(self, page: int) -> set[str]:
+        """The meters that have been put on a new roster, or may have moved, since the last call."""
         newest = self._products.newest_version()
         cohorts = self._products.cohorts_since(self._version) if newest > self._version else []
-        rosters = [self._products.current(cohort) for cohort in cohorts]
-        self._version = newest
+        rosters = filter(None, map(self._products.current, cohorts))
+        seeds = (Registry(self._store).seed(seed) for one in rosters for seed in one.members)
+        meters = {known.meter for known in seeds if known}
+        if page != self._page:
+            query = "SELECT meter FROM moves WHERE page > ? AND page <= ?"
+            meters.update(name for (name,) in self._store.db.execute(query, (self._page, page)))
+        self._version, self._page = newest, page
         for cohort in cohorts:
             self._rosters.pop(cohort, None)
-        return [seed for roster in rosters if roster for seed in roster.members]
+        return meters
 
     def product_for(self, sender: Sender, page: int) -> Iterator[Answer]:
         if roster := self._roster_of(sender, page):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hushmeter_core.errors import InputError
-from hushmeter_core.multikey.bcp import product_key
+from hushmeter_core.multikey.bcp import PublicKey, product_key
 from hushmeter_core.multikey.enrolment import enrolment_of
 from hushmeter_core.records import DamagedError, pack_record, unpack_record
 from hushmeter_gateway.credentials import Credentials
@@ -101,25 +101,30 @@ class Products:
                 f"no meter of cohort {cohort} has a key, and the gateway's alone would hide "
                 "nothing from it: enrol one first"
             )
-        own, current = self._own_key.seed(), self.current(cohort)
-        if current and current.members == (own.id, *seeds):
-            return current
-        if not self._db.execute("SELECT 1 FROM own_keys WHERE id = ?", (own.id,)).fetchone():
-            member = enrolment_of(own, self._parameters.group).data
-            record = pack_record(self._store.key_id, own.id, member)
-            self._db.execute("INSERT INTO own_keys VALUES (?, ?)", (own.id, record))
-        keys = {own.id: self.key_of(own.id), **dict(self._intact_keys(seeds))}
-        if current and current.members == tuple(keys):
-            return current
-        if len(keys) == 1:
+        keys, group = dict(self._intact_keys(seeds)), self._parameters.group
+        if not keys:
             raise DamagedError(f"the keys of cohort {cohort} are damaged: restore the gateway")
-        product = product_key([self._parameters.key(key) for key in keys.values()])
-        roster = Roster(self.newest_version() + 1, product.group.pack(product.h), tuple(keys))
+        keys = self._own_member() | keys
+        product = product_key([PublicKey(group, group.unpack(key)) for key in keys.values()])
+        roster = Roster(self.newest_version() + 1, group.pack(product.h), tuple(keys))
+        if (current := self.current(cohort)) and current[1:] == roster[1:]:
+            return current
         self._db.execute(
             "INSERT INTO products VALUES (?, ?, ?, ?, ?)",
             (roster.version, cohort, int(time.time()), roster.key, b"".join(keys)),
         )
         return roster
+
+    def _own_member(self) -> dict[bytes, bytes]:
+        """Its proof is made on first use, and again if the stored one is damaged."""
+        own = self._own_key.seed()
+        try:
+            self.member(own.id)
+        except DamagedError:
+            member = enrolment_of(own, self._parameters.group).data
+            record = pack_record(self._store.key_id, own.id, member)
+            self._db.execute("INSERT OR REPLACE INTO own_keys VALUES (?, ?)", (own.id, record))
+        return {own.id: self.key_of(own.id)}
 
     def _intact_keys(self, seeds: list[bytes]) -> Iterator[tuple[bytes, bytes]]:
         for seed in seeds:

@@ -42,7 +42,7 @@ class KeyedReception(Reception):
         self._parameters = store.deployment.parameters
         self._products = Products(store, credentials)
         self._publisher = Publisher(store, credentials)
-        self._announcer = Announcer(self._products)
+        self._announcer = Announcer(store, self._products, self._page())
         self._intake = Intake(store, credentials, self.senders)
         self._canvasser = Canvasser(self._parameters)
         self._queue = Queue()
@@ -56,20 +56,19 @@ class KeyedReception(Reception):
         self._canvasser.call_cloud(store, uplink)
 
     def step(self, now: float) -> list[Message]:
-        news = []
+        news: set[str] = set()
         if now >= self._next_look:
             self._next_look = now + _LOOK_SECONDS
             self._publisher.step(now, self._page())
-            news = self._announcer.news()
+            news = self._announcer.news(self._page())
         ready, requests = list(self._queue.ready(_WORK_SECONDS)), self._canvasser.due(now)
         if not (news or ready or requests):
             return []
         with self._commit() as shelf:
             for waiting in ready:
                 self._resume(waiting, shelf)
-            for known in filter(None, map(self._registry.seed, news)):
-                if sender := self._linked(known.meter):
-                    self._send(sender, self._announcer.product_for(sender, self._page()))
+            for member in filter(None, map(self._linked, news)):
+                self._send(member, self._announcer.product_for(member, self._page()))
             for meter, body in requests:
                 if sender := self._linked(meter):
                     self._send(sender, [(Kind.CONSENT_REQUEST, body)])
