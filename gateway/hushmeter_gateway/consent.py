@@ -47,7 +47,8 @@ class Canvasser:
             replies = list(self._replies)
         body = uplink.post("/v1/consents", Replies(replies))
         canvasses = messages.decode(self._parameters.key_id, body, Canvasses).open
-        registry, queues, unable = Registry(store), defaultdict(list), []
+        registry, unable = Registry(store), list[Reply]()
+        queues = defaultdict[str, list[ConsentRequest]](list)
         for canvass in canvasses:
             for asked in canvass.meters:
                 requests = _requests(canvass, asked)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from unittest.mock import patch
 
 import hushmeter
+from decoders import opening_cases
 from hushmeter_cloud.folder import Cloud
 from hushmeter_core import messages
 from hushmeter_core.plan import Part, Results
@@ -43,6 +44,8 @@ class World(ExitStack):
 
         with patch.object(messages, "encode", noting):
             self._exercise()
+        for message in opening_cases.MESSAGES:
+            self.messages[type(message)].append(message)
         self.answer = [self.messages[Part][0], self.messages[Results][0]]
         (self.meter,) = self.rig.meters(1, "ash")
         self.cloud_store = self.enter_context(Cloud(self.home.cloud).open_store())

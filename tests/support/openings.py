@@ -15,8 +15,10 @@ def plain(rows, sql):
         db.executemany("INSERT INTO raw VALUES (?, ?, ?, ?)", rows)
         db.execute(
             """CREATE VIEW readings AS SELECT m AS meter, c AS cohort,
-                   to_timestamp(s::BIGINT * 1800) AS ts, (wh * 0.001)::DECIMAL(18, 3) AS kwh FROM raw;
-               CREATE VIEW totals AS SELECT cohort, ts, sum(kwh) AS kwh FROM readings GROUP BY ALL"""
+                   to_timestamp(s::BIGINT * 1800) AS ts, (wh * 0.001)::DECIMAL(18, 3) AS kwh
+                   FROM raw;
+               CREATE VIEW totals AS
+                   SELECT cohort, ts, sum(kwh) AS kwh FROM readings GROUP BY ALL"""
         )
         return db.execute(sql).fetchall()
 

@@ -75,8 +75,10 @@ class Asking:
 
 def result_path(output: Path | None, stem: str) -> Path:
     """Choose it before the work, to fail early."""
-    if output is None and (output := Path(f"{stem}.result")).exists():
-        raise click.UsageError(f"{output} exists: name the result file with --output.")
+    if output is None:
+        output = Path(f"{stem}.result")
+        if output.exists():
+            raise click.UsageError(f"{output} exists: name the result file with --output.")
     if str(output) == "-" or output.suffix.lower() in _READABLE:
         raise click.UsageError(
             f"the result is encrypted, so {output} would mislead: name a file such as "

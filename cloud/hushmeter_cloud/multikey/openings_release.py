@@ -127,10 +127,8 @@ class Openings:
 
     def _lock(self, case: _Case, question: str) -> list[Locked]:
         parameters, recipient = self._cloud.deployment.parameters, case.opening.recipient
-        homes, key = (
-            [h.key for h in case.homes.values()],
-            recipient and key_of(parameters, recipient),
-        )
+        homes = [home.key for home in case.homes.values()]
+        key = key_of(parameters, recipient) if recipient else None
         with self._cloud.open_helper() as helper:
             values = unite(helper, parameters, case.packs)
             return run_together(helper, (lock(value, homes, key, question) for value in values))
