@@ -1,47 +1,27 @@
 """The analyst's way in from Python."""
 
 import os
-import weakref
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from datetime import date
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from hushmeter.models import Expressions
 from hushmeter.models.fit import Regression
+from hushmeter.openings.session import DeliveringSession
 from hushmeter.result import Result
-from hushmeter_core.errors import InputError
+from hushmeter.session import Epsilon as Epsilon
 from hushmeter_core.multikey.petitions import DEFAULT_WAIT_SECONDS
 
 if TYPE_CHECKING:
-    from hushmeter.analyst import Analyst
-    from hushmeter.openings.result_file import ResultFile
-    from hushmeter.openings.sending import Sender
-    from hushmeter.sql.databases import Databases
     from hushmeter.sql.engine import Query
 
-Epsilon = float | Decimal | None
 
-
-class Connection:
+class Connection(DeliveringSession):
     """Made by `connect`. Use it from one thread at a time.
 
     Under differential privacy a call spends its `epsilon`, by default the policy's.
     """
-
-    def __init__(self, home: str | os.PathLike[str] | None, cloud: str | None) -> None:
-        # Imported here, so that `hushmeter gateway` and `hushmeter cloud` never load decryption.
-        from hushmeter.analyst import Analyst
-        from hushmeter.embedded.home import Home
-
-        self._home = Home.find(home)
-        with ExitStack() as stack:
-            self._url = cloud or stack.enter_context(self._home.cloud_url())
-            self._analyst = stack.enter_context(Analyst(self._home.analyst, self._url))
-            self._resources = stack.pop_all()
-        self._close = weakref.finalize(self, self._resources.close)
-        self._databases: Databases | None = None
 
     def budget(self) -> Decimal | None:
         """What is left of the privacy budget, or None if answers are exact."""
@@ -69,49 +49,6 @@ class Connection:
                 return sender.disclose(sql)
         with self._open_query(epsilon) as query:
             return query.run(sql)
-
-    def deliver(
-        self,
-        sql: str,
-        to: str,
-        *,
-        epsilon: Epsilon = None,
-        consent: bool = False,
-        wait: float = DEFAULT_WAIT_SECONDS,
-        reason: str = "",
-    ) -> "ResultFile":
-        """On the multi-key engine, a result that only `to` can open: a recipient, or "homes".
-
-        To the homes with `consent` is a joint opening: all of them learn it, or none.
-        """
-        with self._sender(to, consent, wait, reason, epsilon) as sender:
-            return sender.seal(sql)
-
-    def explain_delivery(
-        self, sql: str, to: str, *, epsilon: Epsilon = None, consent: bool = False
-    ) -> Result:
-        """What EXPLAIN is to `query`. It asks no home."""
-        with self._sender(to, consent, DEFAULT_WAIT_SECONDS, "", epsilon) as sender:
-            return sender.explain(sql)
-
-    def compare(
-        self,
-        cohort: str,
-        first_day: date,
-        last_day: date,
-        *,
-        channel: str = "kwh",
-        rank: bool | None = None,
-    ) -> "ResultFile":
-        """On the multi-key engine, each home's total, the mean and its rank, for that home alone.
-
-        By default there is a rank if the policy allows it.
-        """
-        from hushmeter.openings.comparing import ask_comparison
-        from hushmeter_core.multikey.comparison import ComparisonRequest
-
-        request = ComparisonRequest(cohort, channel, first_day, last_day, rank)
-        return ask_comparison(self._open_analyst(), request)
 
     def bill(
         self,
@@ -203,43 +140,6 @@ class Connection:
         from hushmeter.sql.engine import open_query
 
         return open_query(self._open_analyst(), self._open_databases(), epsilon)
-
-    @contextmanager
-    def _sender(
-        self, to: str, consent: bool, wait: float, reason: str, epsilon: Epsilon
-    ) -> Iterator["Sender"]:
-        from hushmeter.embedded.openings import meters_on_call
-        from hushmeter.openings.petitioning import Petitioner
-        from hushmeter.openings.recipients import Recipients
-        from hushmeter.openings.sending import Sender
-
-        analyst = self._open_analyst()
-        opening = Recipients(analyst.folder, analyst.deployment).opening(to, consent=consent)
-        with meters_on_call(self._home, self._url) as wake:
-            petitioner = Petitioner(analyst.cloud, opening, wait, reason, wake)
-            yield Sender(analyst, self._open_databases(), petitioner, epsilon)
-
-    def _open_databases(self) -> "Databases":
-        from hushmeter.sql.databases import Databases
-
-        if self._databases is None:
-            self._databases = Databases(self._analyst.deployment.zone.key)
-            self._resources.callback(self._databases.close)
-        return self._databases
-
-    def _open_analyst(self) -> "Analyst":
-        if not self._close.alive:
-            raise InputError("the connection is closed: connect again")
-        return self._analyst
-
-    def close(self) -> None:
-        self._close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def connect(home: str | os.PathLike[str] | None = None, *, cloud: str | None = None) -> Connection:

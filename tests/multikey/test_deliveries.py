@@ -90,6 +90,11 @@ def test_a_recipient_alone_opens_what_the_query_would_print(town, council, file)
     assert "recipient council" in str(audit_trail(town, "query"))
 
 
+def test_a_dry_run_says_who_would_learn_the_result_and_asks_nobody(town):
+    about = {row[1] for row in printed("query", SQL, "--joint", "--dry-run", "--home", town.path)}
+    assert {"each home learns", "consent"} <= about and "analyst learns" not in about
+
+
 def test_steps_series_and_the_clock_are_replayed(town, council, tmp_path):
     prices = write_series(tmp_path / "price.csv", {MARCH + n: 2 for n in range(4)})
     cli("series", "add", "price", prices, "--home", town.path)

@@ -1,5 +1,6 @@
 """Asks a query without reading any of its sums, so that they can all be opened together."""
 
+import dataclasses
 import logging
 from collections.abc import Iterator
 
@@ -31,7 +32,14 @@ class Sender:
 
     def explain(self, sql: str) -> Result:
         """It asks no home."""
-        return self._rehearse(Rehearsal(self._analyst.cloud), without_explain(sql)[0])[1]
+        query, plan = self._rehearse(Rehearsal(self._analyst.cloud), without_explain(sql)[0])
+        if not query.steps:
+            return plan
+        reader = self._opening.recipient.name if self._opening.recipient else "each home"
+        rows = [(step, about.replace("analyst", reader), detail) for step, about, detail in plan]
+        if self._opening.needs_approval:
+            rows.append((rows[-1][0], "consent", "nothing opens unless every meter approves"))
+        return dataclasses.replace(plan, rows=rows)
 
     def seal(self, sql: str) -> ResultFile:
         if without_explain(sql)[1]:
