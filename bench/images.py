@@ -80,7 +80,13 @@ def measure(master: MasterKey | Helper, board: str, profile: str) -> Footprint:
         home = create_home(
             Path(folder), master, interval=1800, zone=ZoneInfo("UTC"), policy=Policy("open", 1)
         )
-        with run_broker() as broker, Wiretap(broker) as wiretap, open_pipeline(home) as pipeline:
+        with (
+            home.cloud_url() as url,
+            home.announce(url),
+            run_broker() as broker,
+            Wiretap(broker) as wiretap,
+            open_pipeline(home) as pipeline,
+        ):
             replay = TableReplay(pipeline, firmware, broker, households, channels)
             if keyed:  # whose offline work takes minutes at the chip's own speed
                 pipeline.emulator.run("cpu PerformanceInMips 1000", meter="bench")
@@ -107,7 +113,7 @@ def measure(master: MasterKey | Helper, board: str, profile: str) -> Footprint:
 
 
 def _approve(home: Path, pipeline: Pipeline) -> None:
-    """The check of a signature goes deepest into the stack."""
+    """So that the stack's mark covers a signature's check and a share."""
     pipeline.consoles.exchange({"bench": b"?consent approve\n"}, "consent")
     with hushmeter.connect(home) as connection:
         (answer,) = connection.query("SELECT sum(kwh * 1000) FROM readings", consent=True, wait=300)

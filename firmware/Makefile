@@ -22,7 +22,7 @@ LIBRARY := $(wildcard src/*.c)
 # The multi-key engine has a ladder and a sealing of its own.
 MULTIKEY_LIBRARY := $(filter-out src/ladder.c src/sealing.c,$(LIBRARY)) $(wildcard src/multikey/*.c)
 HOST_PORT := $(wildcard ports/host/host_*.c)
-HOST_METER := ports/host/main.c ports/host/input.c ports/host/application.c
+HOST_METER := $(addprefix ports/host/,main.c options.c input.c application.c)
 TESTS := $(wildcard tests/*.c)
 FAKES := $(addprefix tests/,fixture.c fake_board.c fake_gateway.c rig.c)
 MULTIKEY_TESTS := $(FAKES) $(wildcard tests/multikey/*.c)

@@ -15,6 +15,7 @@ endif()
 
 # Tunables change the size of structures, so callers must see the same values as the library.
 zephyr_include_directories(${firmware}/include)
+zephyr_compile_definitions_ifdef(CONFIG_HUSHMETER_MULTIKEY HM_MULTIKEY=1)
 zephyr_compile_definitions_ifdef(CONFIG_HUSHMETER_LEAN HM_LEAN=1)
 zephyr_compile_definitions_ifdef(CONFIG_HUSHMETER_PORTABLE_LADDER HM_PORTABLE_LADDER=1)
 zephyr_compile_definitions(
@@ -32,6 +33,15 @@ zephyr_compile_definitions(
 )
 
 file(GLOB library_sources CONFIGURE_DEPENDS ${firmware}/src/*.c)
+set(p256 ${ZEPHYR_MBEDTLS_MODULE_DIR}/3rdparty/p256-m/p256-m)
+if(CONFIG_HUSHMETER_MULTIKEY)
+  file(GLOB multikey_sources CONFIGURE_DEPENDS ${firmware}/src/multikey/*.c)
+  list(REMOVE_ITEM library_sources ${firmware}/src/ladder.c ${firmware}/src/sealing.c)
+  list(APPEND library_sources ${multikey_sources} ${p256}/p256-m.c)
+  set_source_files_properties(${p256}/p256-m.c
+    PROPERTIES COMPILE_DEFINITIONS MBEDTLS_PSA_P256M_DRIVER_ENABLED
+  )
+endif()
 set(keccak ${XKCP_DIR}/lib/low/KeccakP-1600/plain-32bits-inplace)
 
 zephyr_library_named(hushmeter)
@@ -47,6 +57,7 @@ zephyr_library_link_libraries(mbedTLS)
 zephyr_library_include_directories(
   ${firmware}/config
   ${keccak}
+  ${p256}
   ${XKCP_DIR}/lib/common
   ${XKCP_DIR}/lib/high/Keccak
   ${XKCP_DIR}/lib/low/common

@@ -57,9 +57,11 @@ static enum hm_error check_header(const uint8_t *data, size_t capacity, size_t *
 
 /* A field's place among the tags above, or 0 if this build does not know it. */
 static unsigned index_of(unsigned tag) {
-    if (tag >= FIRST_MULTIKEY_TAG) {
-        return tag - TAG_MUST_BE_KNOWN < TAG_LIMIT ? tag - TAG_MUST_BE_KNOWN : 0;
+#if HM_MULTIKEY
+    if (tag >= FIRST_MULTIKEY_TAG && tag - TAG_MUST_BE_KNOWN < TAG_LIMIT) {
+        return tag - TAG_MUST_BE_KNOWN;
     }
+#endif
     return tag <= TAG_INPUT ? tag : 0;
 }
 

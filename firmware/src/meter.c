@@ -303,17 +303,24 @@ enum hm_error hm_meter_check_slot(struct hm_meter *meter, uint32_t slot) {
     return HM_OK;
 }
 
+void hm_meter_report_gaps(struct hm_meter *meter, const struct hm_reading *reading,
+                          const struct hm_value *values) {
+    for (size_t i = 0; i < meter->blob->channel_count; i++) {
+        if (values[i].present && !reading->lanes[i].present) {
+            meter->counters.out_of_range++;
+            hm_meter_emit(meter, (struct hm_event){.kind = HM_EVENT_OUT_OF_RANGE,
+                                                   .slot = reading->slot,
+                                                   .channel = meter->blob->channels[i].number});
+        }
+    }
+}
+
 static enum hm_error encrypt(struct hm_meter *meter, uint32_t slot, const struct hm_value *values) {
     struct hm_reading reading;
     hm_reading_prepare(&reading, meter->blob, slot, values);
     enum hm_error error = hm_reading_journal(&reading, &meter->seed, &meter->pool, &meter->journal);
-    for (size_t i = 0; error == HM_OK && i < meter->blob->channel_count; i++) {
-        if (values[i].present && !reading.lanes[i].present) {
-            meter->counters.out_of_range++;
-            hm_meter_emit(meter, (struct hm_event){.kind = HM_EVENT_OUT_OF_RANGE,
-                                                   .slot = slot,
-                                                   .channel = meter->blob->channels[i].number});
-        }
+    if (error == HM_OK) {
+        hm_meter_report_gaps(meter, &reading, values);
     }
     hm_wipe(&reading, sizeof reading);
     return error;

@@ -2,7 +2,7 @@
 #ifndef HUSHMETER_METER_PARTS_H
 #define HUSHMETER_METER_PARTS_H
 
-#include "hushmeter/meter.h"
+#include "hushmeter/internal/reading.h"
 
 static inline void hm_meter_emit(const struct hm_meter *meter, struct hm_event event) {
     if (meter->on_event != NULL) {
@@ -12,5 +12,9 @@ static inline void hm_meter_emit(const struct hm_meter *meter, struct hm_event e
 
 /* Whether a slot may be used now, in the terms of hm_meter_record(). */
 enum hm_error hm_meter_check_slot(struct hm_meter *meter, uint32_t slot);
+
+/* Counts and tells of the values that the reading has left out as out of range. */
+void hm_meter_report_gaps(struct hm_meter *meter, const struct hm_reading *reading,
+                          const struct hm_value *values);
 
 #endif

@@ -40,6 +40,8 @@ def test_a_first_flash_fetches_the_chips_pack_and_loads_the_blob(flash):
         (("nrf52840", "Lean"), "full or lean"),
         (("nrf52840", "full", "nrf52840.bin"), "enroll --board nrf52840"),
         (("stm32l072", "full", "nrf52840.hex"), "enroll --board stm32l072"),
+        (("stm32l072", "multikey"), "does not fit"),
+        (("nrf52840", "multikey", "nrf52840.hex"), "the home's engine"),
         (("nrf52840", "full", "", "1"), "BLOB="),
     ],
 )

@@ -245,6 +245,21 @@ def test_a_relay_refuses_a_key_that_would_cancel_its_own(new_meter):
     assert relay(meter, SLOT, token, 3, 4) == f"skipped {SLOT}"
 
 
+def test_a_chain_starts_without_a_value_out_of_range_and_says_so(meter):
+    assert meter.say(f"relay {SLOT} - {10**7} 4", "gap", "token") == f"gap {SLOT} 0"
+    token = bytes.fromhex(meter.wait_for("token").split()[1])
+    assert bare(token, meter.gateway.group).channels == [1]
+
+
+def test_the_longest_chain_is_handed_in_and_takes_no_further_hop(new_meter):
+    meter = new_meter()
+    group, (seed, member) = meter.gateway.group, meter.gateway.member
+    start = bare(relay(meter, SLOT, b"", 1, 2), group)
+    full = replace(start, slot=SLOT + 1, hops=(chains.Hop(bytes(8), seed, bytes(16)),) * 32)
+    assert "is full" in relay(meter, SLOT + 1, full.pack() + member * 32, 1, 2)
+    assert meter.say(f"hand-in {full.pack().hex()}", "stored") == f"stored {SLOT + 1}"
+
+
 def test_four_channels_fit(new_meter):
     channels = [*CHANNELS, *(Channel(n, f"c{n}", 3, -9, 9) for n in (5, 9))]
     meter = new_meter(channels=channels)

@@ -22,30 +22,6 @@ enum stage {
     SPEND_SLOT
 };
 
-/* A token with no hop: 1 is a key, and (1, 1) is 0 under it. */
-static void start_chain(uint8_t *token, const struct hm_blob *blob, const uint16_t *channels) {
-    struct hm_token_layout layout = hm_token_layout(blob, token);
-    memset(token + HM_TOKEN_KEY, 0, layout.length - HM_TOKEN_KEY);
-    token[HM_TOKEN_KEY] = 1;
-    for (size_t i = 0; i < layout.lane_count; i++) {
-        uint8_t *lane = token + layout.lanes + i * layout.lane_bytes;
-        hm_store16(lane, channels[i]);
-        lane[2] = lane[2 + blob->modulus_bytes] = 1;
-    }
-}
-
-static bool can_join(const uint8_t *token, const struct hm_blob *blob, const uint16_t *channels) {
-    struct hm_token_layout layout = hm_token_layout(blob, token);
-    bool suits = layout.hop_count < HM_MAX_HOPS;
-    for (size_t i = 0; i < layout.lane_count; i++) {
-        suits = suits && hm_load16(token + layout.lanes + i * layout.lane_bytes) == channels[i];
-    }
-    for (size_t at = layout.hops; at < layout.members; at += HM_HOP_BYTES) {
-        suits = suits && memcmp(token + at, blob->meter_id, HM_ID_BYTES) != 0;
-    }
-    return suits;
-}
-
 static enum hm_error take_token(struct hm_relay *relay, struct hm_token_buffer *token,
                                 const struct hm_blob *blob, const struct hm_reading *reading) {
     uint8_t header[HM_TOKEN_KEY] = {0};
@@ -69,10 +45,10 @@ static enum hm_error take_token(struct hm_relay *relay, struct hm_token_buffer *
     }
     if (first) {
         memcpy(token->data, header, sizeof header);
-        start_chain(token->data, blob, channels);
+        hm_token_start(token->data, blob, channels);
     }
     bool alike = memcmp(token->data, header, HM_TOKEN_HOP_COUNT) == 0;
-    return alike && can_join(token->data, blob, channels) ? HM_OK : HM_ERR_MISMATCH;
+    return alike && hm_token_admits(token->data, blob, channels) ? HM_OK : HM_ERR_MISMATCH;
 }
 
 enum hm_error hm_meter_relay(struct hm_meter *meter, struct hm_token_buffer *token, uint32_t slot,
@@ -89,6 +65,9 @@ enum hm_error hm_meter_relay(struct hm_meter *meter, struct hm_token_buffer *tok
     struct hm_reading reading;
     hm_reading_prepare(&reading, meter->blob, slot, values);
     error = take_token(&errands->relay, token, meter->blob, &reading);
+    if (error == HM_OK) {
+        hm_meter_report_gaps(meter, &reading, values);
+    }
     hm_wipe(&reading, sizeof reading);
     if (error != HM_OK) {
         hm_wipe(&errands->relay, sizeof errands->relay);

@@ -28,6 +28,29 @@ bool hm_token_is_sound(const struct hm_blob *blob, const uint8_t *token, size_t 
            layout.hop_count <= HM_MAX_HOPS && (length == layout.members || length == layout.length);
 }
 
+void hm_token_start(uint8_t *token, const struct hm_blob *blob, const uint16_t *channels) {
+    struct hm_token_layout layout = hm_token_layout(blob, token);
+    memset(token + HM_TOKEN_KEY, 0, layout.length - HM_TOKEN_KEY);
+    token[HM_TOKEN_KEY] = 1;
+    for (size_t i = 0; i < layout.lane_count; i++) {
+        uint8_t *lane = token + layout.lanes + i * layout.lane_bytes;
+        hm_store16(lane, channels[i]);
+        lane[2] = lane[2 + blob->modulus_bytes] = 1;
+    }
+}
+
+bool hm_token_admits(const uint8_t *token, const struct hm_blob *blob, const uint16_t *channels) {
+    struct hm_token_layout layout = hm_token_layout(blob, token);
+    bool suits = layout.hop_count < HM_MAX_HOPS;
+    for (size_t i = 0; i < layout.lane_count; i++) {
+        suits = suits && hm_load16(token + layout.lanes + i * layout.lane_bytes) == channels[i];
+    }
+    for (size_t at = layout.hops; at < layout.members; at += HM_HOP_BYTES) {
+        suits = suits && memcmp(token + at, blob->meter_id, HM_ID_BYTES) != 0;
+    }
+    return suits;
+}
+
 /* The synthetic IV of a frame that is never sent. */
 static const uint8_t *make_tag(uint8_t *frame, const struct hm_meter *meter, const uint8_t *token) {
     struct hm_token_layout layout = hm_token_layout(meter->blob, token);

@@ -32,6 +32,12 @@ struct hm_token_layout hm_token_layout(const struct hm_blob *blob, const uint8_t
 /* True if the bytes are a token of one hop or more, with or without its members. */
 bool hm_token_is_sound(const struct hm_blob *blob, const uint8_t *token, size_t length);
 
+/* Fills in, behind its header, a token with no hop: 1 is a key, and (1, 1) is 0 under it. */
+void hm_token_start(uint8_t *token, const struct hm_blob *blob, const uint16_t *channels);
+
+/* Whether it has these channels, lacks this meter, and may take another hop. */
+bool hm_token_admits(const uint8_t *token, const struct hm_blob *blob, const uint16_t *channels);
+
 /* Adds this meter's hop, tag and member to a token that has the room. `space` takes a frame. */
 enum hm_error hm_token_add_hop(struct hm_token_buffer *token, const struct hm_meter *meter,
                                uint8_t *space);

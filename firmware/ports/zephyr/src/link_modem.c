@@ -15,7 +15,7 @@ static const struct gpio_dt_spec dtr = GPIO_DT_SPEC_GET(DT_PATH(zephyr_user), mo
 static const struct gpio_dt_spec dcd = GPIO_DT_SPEC_GET(DT_PATH(zephyr_user), modem_dcd_gpios);
 static int64_t hung_up_at;
 
-RING_BUF_DECLARE(modem_received, 1024);
+RING_BUF_DECLARE(modem_received, HM_MULTIKEY ? 8192 : 1024);
 RING_BUF_DECLARE(modem_to_send, 256);
 
 static struct serial modem = {

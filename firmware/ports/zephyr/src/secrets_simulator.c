@@ -10,7 +10,7 @@
 #define HOST_O_RDONLY 0
 
 static char *blob_path;
-static uint64_t blob_words[8192 / sizeof(uint64_t)];
+static uint64_t blob_words[(HM_MULTIKEY ? 65536 : 8192) / sizeof(uint64_t)];
 static int generator;
 
 static void add_blob_option(void) {
