@@ -43,7 +43,9 @@ def admit(policy: Policy, source: Source, degree: int, window: Window, channel: 
             {Reason.ABSENT: kept, Reason.CORRECTED: kept_corrections},
         )
     # The folds decide the revisions for both sources, so that they cannot be set off.
-    joined = folded.joined(minimum, min(minimum, policy.min_cohort))
+    # A square can be asked for beside a cube too, so each degree's batches hold whole lower ones.
+    lower = range(1, 1 if policy.is_open else degree)
+    joined = folded.joined([*(smallest_cohort(policy.min_cohort, d) for d in lower), minimum])
     members = joined.present
     reported = stored.present | folded.present
     # The gateway folds no fewer than `min_cohort`, whatever the policy.

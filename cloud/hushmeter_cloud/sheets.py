@@ -165,27 +165,24 @@ class Folded(Sheet):
     def fold(self) -> Integers:
         return self.spread(self._fold_of)
 
-    def joined(self, minimum: int, step: int) -> "Folded":
-        """A view in which a slot's folds join in order, once those in waiting cover `minimum`.
+    def joined(self, minimums: Sequence[int]) -> "Folded":
+        """A view in which a slot's folds join in order, once those in waiting cover a minimum.
 
         It is meters that count, so correcting a few again and again fills no batch. And every
         view shows a slot as it stood after some fold, so two views differ by whole batches.
-        It stops only where the view for `step` meters does, however small the gateway's folds.
+        It is for the last of `minimums`, and stops only where the view for each earlier one does.
         """
         fold_of_label = self._fold_of[self._source]
         bounds = np.searchsorted(fold_of_label, np.arange(len(self.folds) + 1)).tolist()
-        waiting, stepping = np.zeros((2, *self._shape), np.bool_)
+        queues = np.zeros((len(minimums), *self._shape), np.bool_)
         last_joined = np.full(self._shape[1], -1)
         for number, columns in enumerate(self.columns):
             cells, joining = self._cell[bounds[number] : bounds[number + 1]], columns
-            if step < minimum:
-                stepping.ravel()[cells] = True
-                joining = columns[stepping[:, columns].sum(axis=0) >= step]
-                stepping[:, joining] = False
-            waiting.ravel()[cells] = True
-            joining = joining[waiting[:, joining].sum(axis=0) >= minimum]
+            for minimum, waiting in zip(minimums, queues, strict=True):
+                waiting.ravel()[cells] = True
+                joining = joining[waiting[:, joining].sum(axis=0) >= minimum]
+                waiting[:, joining] = False
             last_joined[joining] = number
-            waiting[:, joining] = False
         chosen = fold_of_label <= last_joined[self._cell % self._shape[1]]
         return self if chosen.all() else self._view(chosen)
 

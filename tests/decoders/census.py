@@ -12,6 +12,7 @@ _PACKAGES = [
     "cloud/hushmeter_cloud",
     "core/hushmeter_core",
     "gateway/hushmeter_gateway",
+    "helper/hushmeter_helper",
 ]
 _NAMES = re.compile(r"_?(from_(bytes|json|row|record|pem|toml|text)|unpack|unwrap|decode)(_\w+)?")
 _CALLS = re.compile(

@@ -17,6 +17,8 @@ for path in sorted(Path(__file__).parent.glob("*_cases.py")):
 
 # What the census finds that needs no case, and why.
 EXEMPT = {
+    ("helper/hushmeter_helper/worker.py", "_serve"): "its own parent's word",
+    ("helper/hushmeter_helper/workers.py", "_ask"): "its own child's word",
     ("analyst/hushmeter/embedded/background.py", "background_hand_off"): "its own child's word",
     ("analyst/hushmeter/embedded/background.py", "finish"): "its own child's word",
     ("gateway/hushmeter_gateway/carrying.py", "run"): "the settings again, and it takes any error",

@@ -49,7 +49,7 @@ def is_secret(path: Path, data: bytes, deployment: Deployment | None) -> bool:
         return True
     if data.startswith(b"HMOB") or path.suffix in (".key", ".token"):
         _check_envelope(path, data, deployment)
-        return True
+        return path.suffix != ".pub"
     return False
 
 
