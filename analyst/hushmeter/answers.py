@@ -12,7 +12,8 @@ from hushmeter.analyst import Analyst
 from hushmeter.decryption import decrypt
 from hushmeter.masks import count_by_group, group_mask_sums, seed_ids
 from hushmeter.unpacking import unpack_terms
-from hushmeter_core.plan import Labels, Part, Plan, Reason, Results, Selection, Sums, Term
+from hushmeter_core.answer import Labels, Part, Reason, Results, Sums
+from hushmeter_core.plan import Plan, Selection, Term
 from hushmeter_core.privacy import Noise, noise_bound
 from hushmeter_core.runs import Integers, Records, cut, ends, read_records, read_segments, run_type
 

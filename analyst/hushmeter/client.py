@@ -11,6 +11,7 @@ from hushmeter.http_response import Response
 from hushmeter.party_files import authority_of, read_token
 from hushmeter.transport import Transport
 from hushmeter_core import messages
+from hushmeter_core.answer import Part, Results
 from hushmeter_core.billing import (
     Assignment,
     AssignmentReceipt,
@@ -19,19 +20,11 @@ from hushmeter_core.billing import (
     PeriodChange,
     PeriodList,
 )
+from hushmeter_core.catalogue import SEEDS_PER_PAGE, Catalogue, SeedEntry, SeedPage, SeedRequest
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.multikey.comparison import ComparisonRequest, Standings
 from hushmeter_core.multikey.petitions import Enquiry, Petition, Verdict
-from hushmeter_core.plan import (
-    SEEDS_PER_PAGE,
-    Catalogue,
-    Part,
-    Plan,
-    Results,
-    SeedEntry,
-    SeedPage,
-    SeedRequest,
-)
+from hushmeter_core.plan import Plan
 from hushmeter_core.series import (
     SeriesAddition,
     SeriesContent,

@@ -2,8 +2,8 @@
 
 from hushmeter.analyst import Analyst
 from hushmeter_core import words
+from hushmeter_core.answer import Sums
 from hushmeter_core.errors import InconsistentError
-from hushmeter_core.plan import Sums
 from hushmeter_core.words import Words
 
 

@@ -15,10 +15,10 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from hushmeter.client import CloudClient
 from hushmeter.masters import Masters
 from hushmeter.private_files import open_private_store
+from hushmeter_core.catalogue import SeedEntry
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import HushmeterError, InconsistentError
 from hushmeter_core.master import MasterKey
-from hushmeter_core.plan import SeedEntry
 from hushmeter_core.seeds import SealedSeed, Seed
 from hushmeter_core.store_format import StoreFormat
 

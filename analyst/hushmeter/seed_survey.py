@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hushmeter.analyst import Analyst
+from hushmeter_core.answer import Part
+from hushmeter_core.catalogue import Cohort, SeedEntry
 from hushmeter_core.pages import PAGE_SLOTS
-from hushmeter_core.plan import Cohort, Part, Plan, SeedEntry, Selection, Source, Term
+from hushmeter_core.plan import Plan, Selection, Source, Term
 from hushmeter_core.runs import SEGMENT, read_records, run_type
 
 _COHORTS_PER_PLAN = 1000

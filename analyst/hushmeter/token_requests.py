@@ -17,9 +17,9 @@ from hushmeter.party_files import (
 from hushmeter.private_files import flush
 from hushmeter.transport import Transport
 from hushmeter_core import messages
+from hushmeter_core.catalogue import SeedRequest
 from hushmeter_core.errors import InputError, PolicyError
 from hushmeter_core.handoff import Claim
-from hushmeter_core.plan import SeedRequest
 
 # For each role, a request that it may make and that changes nothing.
 _PROBES = {

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from hushmeter.analyst import Analyst
+from hushmeter_core.answer import Results
 from hushmeter_core.errors import FormatError
 from hushmeter_core.multikey.layout import Layout
 from hushmeter_core.multikey.packing import inconsistent, unpack
-from hushmeter_core.plan import Plan, Results, Term
+from hushmeter_core.plan import Plan, Term
 
 ByTerm = Mapping[Term, Sequence[int]]  # with an element for each group
 

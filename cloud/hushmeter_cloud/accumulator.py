@@ -10,8 +10,9 @@ from gmpy2 import mpz
 
 from hushmeter_cloud.powers import Betas, Powers
 from hushmeter_core import words
+from hushmeter_core.answer import Sums
 from hushmeter_core.joye_libert import PublicKey
-from hushmeter_core.plan import Sums, Weighting
+from hushmeter_core.plan import Weighting
 from hushmeter_core.runs import Integers
 from hushmeter_core.words import Words
 

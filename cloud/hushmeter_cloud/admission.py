@@ -6,8 +6,9 @@ import numpy as np
 
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.window import Flags, Folded, Readings, Window
+from hushmeter_core.answer import Reason
 from hushmeter_core.channels import smallest_cohort
-from hushmeter_core.plan import Reason, Source
+from hushmeter_core.plan import Source
 from hushmeter_core.runs import Integers
 
 

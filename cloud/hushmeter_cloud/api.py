@@ -35,8 +35,8 @@ from hushmeter_cloud.series_intake import add_series
 from hushmeter_cloud.store_pool import StorePool
 from hushmeter_core import messages
 from hushmeter_core.billing import Assignment, BillRequest, PeriodChange
+from hushmeter_core.catalogue import Catalogue, SeedPage, SeedRequest
 from hushmeter_core.handoff import Batch, Claim, Declared, Holdings, HoldingsRequest
-from hushmeter_core.plan import Catalogue, SeedPage, SeedRequest
 from hushmeter_core.series import SeriesAddition, SeriesList, SeriesRequest
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from hushmeter_core.answer import Reason
 from hushmeter_core.billing import (
     Assignment,
     BillPage,
@@ -16,7 +17,7 @@ from hushmeter_core.billing import (
 )
 from hushmeter_core.channels import Channel, channel_name
 from hushmeter_core.deployment import Deployment
-from hushmeter_core.plan import DERIVED, Plan, Reason, Term
+from hushmeter_core.plan import DERIVED, Plan, Term
 from hushmeter_core.privacy import as_epsilon
 from hushmeter_core.runs import SEGMENT
 from hushmeter_core.series import SeriesAddition

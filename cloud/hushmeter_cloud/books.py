@@ -17,8 +17,9 @@ from hushmeter_cloud.store import Store
 from hushmeter_cloud.survey import Tally, tally
 from hushmeter_cloud.window import Flags
 from hushmeter_core import words
+from hushmeter_core.answer import Labels
 from hushmeter_core.pages import PAGE_SLOTS
-from hushmeter_core.plan import Labels, Plan, Source, Term
+from hushmeter_core.plan import Plan, Source, Term
 from hushmeter_core.records import DamagedError
 from hushmeter_core.runs import Integers, Records, cut, ends, groups_at, segments_of
 

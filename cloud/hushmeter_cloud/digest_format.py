@@ -13,7 +13,8 @@ import msgspec
 
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.store import Store
-from hushmeter_core.plan import Labels, Reason, Source, Term
+from hushmeter_core.answer import Labels, Reason
+from hushmeter_core.plan import Source, Term
 from hushmeter_core.records import decode_record, pack_record
 
 BOOK_PAGES = 32

@@ -7,7 +7,7 @@ import numpy as np
 
 from hushmeter_cloud.factors import Factor
 from hushmeter_cloud.window import Flags
-from hushmeter_core.plan import Labels
+from hushmeter_core.answer import Labels
 from hushmeter_core.runs import Integers, Records, coalesce, run_type
 
 _RUN_KEYS = ("meter", "seed", "revision")

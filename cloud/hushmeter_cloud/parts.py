@@ -6,7 +6,8 @@ from hushmeter_cloud.labels import joined
 from hushmeter_cloud.pieces import Meters
 from hushmeter_cloud.survey import Tally
 from hushmeter_cloud.terms import Found
-from hushmeter_core.plan import Labels, Part, Plan, Withheld
+from hushmeter_core.answer import Labels, Part, Withheld
+from hushmeter_core.plan import Plan
 
 
 def part_of(plan: Plan, meters: Meters, pieces: Sequence[Found]) -> Part:

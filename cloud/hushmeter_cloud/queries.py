@@ -21,9 +21,10 @@ from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.store_pool import StorePool
 from hushmeter_cloud.survey import Tally
 from hushmeter_core import messages
+from hushmeter_core.answer import Part, Results
 from hushmeter_core.channels import Channel
 from hushmeter_core.errors import HushmeterError
-from hushmeter_core.plan import Part, Plan, Results
+from hushmeter_core.plan import Plan
 
 _QUICK_SECONDS = 0.05
 _RECEIPT_BYTES = 32  # by which settling may lengthen an answer

@@ -16,8 +16,9 @@ from hushmeter_cloud.store import Store
 from hushmeter_cloud.survey import Survey, survey
 from hushmeter_cloud.terms import LackingProductError, add_plain, shares_of
 from hushmeter_core import words
+from hushmeter_core.answer import Labels, Reason
 from hushmeter_core.pages import PAGE_SLOTS
-from hushmeter_core.plan import Labels, Reason, Source, Term
+from hushmeter_core.plan import Source, Term
 from hushmeter_core.runs import SEGMENT, Integers
 
 _QUESTIONS: list[tuple[Source, int]] = [("readings", 1), ("readings", 2), ("totals", 1)]

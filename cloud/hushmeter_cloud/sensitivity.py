@@ -12,7 +12,8 @@ import numpy as np
 from hushmeter_cloud.labels import runs_of
 from hushmeter_cloud.series import require_series
 from hushmeter_cloud.store import Store
-from hushmeter_core.plan import Part, Plan, Term, is_series
+from hushmeter_core.answer import Part
+from hushmeter_core.plan import Plan, Term, is_series
 from hushmeter_core.variables import Range, ranges_of
 
 

@@ -9,9 +9,9 @@ from hushmeter_cloud.records import block_from_row
 from hushmeter_cloud.store import Store
 from hushmeter_core import words
 from hushmeter_core.blocks import Block, slots_of
+from hushmeter_core.catalogue import SeedEntry
 from hushmeter_core.errors import FormatError, InputError
 from hushmeter_core.pages import PAGE_LIMIT
-from hushmeter_core.plan import SeedEntry
 from hushmeter_core.records import DamagedError, decode_record, unpack_record
 from hushmeter_core.series import SERIES_CHANNEL, Series, SeriesContent, SeriesSummary
 

@@ -13,8 +13,9 @@ from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.revocations import repeat_revocations
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.upkeep import Upkeep
+from hushmeter_core.answer import Part, Results
 from hushmeter_core.errors import InputError, UnavailableError
-from hushmeter_core.plan import Part, Plan, Results
+from hushmeter_core.plan import Plan
 from hushmeter_serving.listener import LOOPBACK, Identity, Listener
 from hushmeter_serving.observed import Observed
 from hushmeter_serving.server import ServerThread

@@ -18,12 +18,12 @@ from hushmeter_cloud.segment_reader import Segment, SegmentReader
 from hushmeter_cloud.store_schema import STORE_FORMAT
 from hushmeter_cloud.store_settings import Settings, read_settings, write_settings
 from hushmeter_core.blocks import HOLDING_COLUMNS, Block, Holding
+from hushmeter_core.catalogue import Cohort, SeedEntry
 from hushmeter_core.channels import Channel, undeclared
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import FormatError
 from hushmeter_core.folds import FOLD_COLUMNS, Fold
 from hushmeter_core.handoff import Tally
-from hushmeter_core.plan import Cohort, SeedEntry
 from hushmeter_core.records import BLOCK_TUNING, DamagedError, unpack_record
 from hushmeter_core.store_format import OPEN_SCRIPT, READ_HEADER
 

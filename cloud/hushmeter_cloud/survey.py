@@ -11,7 +11,8 @@ from hushmeter_cloud.factors import Factor, Overlay
 from hushmeter_cloud.pieces import Piece, channels_needed
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.window import Flags, Folded
-from hushmeter_core.plan import PARTNER, SERIES, Reason, Source, Term, is_series
+from hushmeter_core.answer import Reason
+from hushmeter_core.plan import PARTNER, SERIES, Source, Term, is_series
 from hushmeter_core.runs import Integers
 
 Tally = Counter[tuple[int, Reason]]  # withheld readings, by channel

@@ -14,9 +14,10 @@ from hushmeter_cloud.products import add_powers
 from hushmeter_cloud.survey import Survey, Tally, survey, tally
 from hushmeter_cloud.window import Flags, Folded
 from hushmeter_core import words
+from hushmeter_core.answer import Labels
 from hushmeter_core.channels import channel_name
 from hushmeter_core.errors import DegreeError
-from hushmeter_core.plan import Labels, Plan, Term
+from hushmeter_core.plan import Plan, Term
 from hushmeter_core.runs import Integers
 
 

@@ -10,6 +10,7 @@ from urllib.parse import SplitResult, urlsplit
 import msgspec
 
 from hushmeter_core import errors
+from hushmeter_core.answer import AnswerItem, Failure, Part, Results
 from hushmeter_core.envelope import unwrap, wrap
 from hushmeter_core.errors import (
     FormatError,
@@ -18,7 +19,6 @@ from hushmeter_core.errors import (
     UnavailableError,
     WrongKeyError,
 )
-from hushmeter_core.plan import AnswerItem, Failure, Part, Results
 
 MEDIA_TYPE = "application/vnd.hushmeter"
 TOKEN_KIND = "cloud-token"

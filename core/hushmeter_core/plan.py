@@ -1,23 +1,19 @@
-"""What an analyst and the cloud say to each other: the catalogue, plans and answers."""
+"""A plan: the sums that an analyst asks of the cloud, over which rows and in which groups."""
 
-from enum import StrEnum
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
-from hushmeter_core.blocks import U16, KeyId, Name, SeedId
-from hushmeter_core.channels import MEASURED_CHANNELS, Channel
-from hushmeter_core.multikey.layout import Layout
-from hushmeter_core.multikey.opening import Delivery, Opening
+from hushmeter_core.blocks import KeyId, Name
+from hushmeter_core.channels import MEASURED_CHANNELS
+from hushmeter_core.multikey.opening import Opening
 from hushmeter_core.pages import SLOT_LIMIT
-from hushmeter_core.privacy import Budget, Noise, Spending
-from hushmeter_core.series import Series
+from hushmeter_core.privacy import Spending
 from hushmeter_core.words import BITS
 
 MAX_TERMS = 256
 MAX_SUMS = 2**23  # groups times terms
-SEEDS_PER_PAGE = 1000
 MAX_SERIES = 32
 MAX_DERIVED = 32
 MAX_WEIGHTS = 16  # in a derived variable
@@ -44,38 +40,6 @@ NO_PAIRS = (
 
 def is_series(variable: int) -> bool:
     return SERIES <= variable < DERIVED
-
-
-class Cohort(msgspec.Struct):
-    name: str
-    size: int
-    pages: list[int]
-    meters: list[str] = []  # only on request, which the standard policy refuses
-
-
-class Catalogue(msgspec.Struct):
-    interval: int
-    policy: str
-    min_cohort: int
-    channels: list[Channel]
-    cohorts: list[Cohort]
-    series: list[Series] = []
-    budget: Budget | None = None  # under differential privacy
-
-
-class SeedRequest(msgspec.Struct):
-    seeds: Annotated[list[SeedId], Meta(max_length=SEEDS_PER_PAGE)]
-
-
-class SeedEntry(msgspec.Struct):
-    seed: SeedId
-    meter: str
-    sealed: bytes
-    key: U16 = 0
-
-
-class SeedPage(msgspec.Struct):
-    entries: list[SeedEntry]
 
 
 class Derived(msgspec.Struct, frozen=True):
@@ -176,74 +140,3 @@ class Plan(msgspec.Struct):
     @property
     def degree(self) -> int:
         return max(term.degree for term in self.terms)
-
-
-class Reason(StrEnum):
-    """Why stored readings are missing from an answer."""
-
-    THIN = "thin"
-    OPEN = "open"
-    LATE = "late"
-    CORRECTED = "corrected"
-    UNEVEN = "uneven"
-    ABSENT = "absent"
-
-
-class Withheld(msgspec.Struct):
-    channel: int
-    reason: Reason
-    readings: int
-
-
-class Labels(msgspec.Struct):
-    """Runs of labels that went into a sum, with a seed and a revision for each of `channels`.
-
-    A factor's labels lie its element of `lags` after the run's slots.
-    """
-
-    channels: tuple[int, ...]
-    lags: tuple[int, ...]
-    runs: bytes
-
-
-class Part(msgspec.Struct, tag=True):
-    """One selection's share of an answer: for each term of the plan, the labels that went in."""
-
-    cohort: str
-    meters: list[str]
-    labels: list[list[Labels]]
-    withheld: list[Withheld]
-
-
-class Sums(msgspec.Struct):
-    """One term's result: per group 16 bytes of a, or Encs whose messages add up to all of it.
-
-    `alpha` has those under the first master key, by group, and `later` those under each other.
-    """
-
-    a: bytes
-    alpha: dict[int, bytes] = {}
-    later: dict[U16, dict[int, bytes]] = {}
-
-    @property
-    def by_key(self) -> dict[int, dict[int, bytes]]:
-        return {key: some for key, some in {0: self.alpha, **self.later}.items() if some}
-
-
-class Results(msgspec.Struct, tag=True):
-    """Ends an answer."""
-
-    sums: list[Sums]
-    noise: Noise | None = None
-    delivery: Delivery | None = None  # on the multi-key engine, in place of `sums`
-    layout: Layout | None = None  # of the sums in `delivery`
-
-
-class Failure(msgspec.Struct, tag=True):
-    """An error, as the body of a refusal or in place of the rest of an answer."""
-
-    error: str
-    message: str
-
-
-AnswerItem = Part | Results | Failure

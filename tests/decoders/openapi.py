@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from hushmeter_core import billing, handoff, plan, series
+from hushmeter_core import answer, billing, catalogue, handoff, plan, series
 from hushmeter_core.messages import MEDIA_TYPE
 from hushmeter_core.multikey import comparison, petitions
 from support.homes import ROOT
@@ -38,13 +38,17 @@ OPERATIONS = {
         "List the labels of meters", "gateway", handoff.HoldingsRequest, handoff.Holdings
     ),
     "GET /v1/catalogue": Operation(
-        "List policy, channels, cohorts and series", "statistics", None, plan.Catalogue, "meters"
+        "List policy, channels, cohorts and series",
+        "statistics",
+        None,
+        catalogue.Catalogue,
+        "meters",
     ),
     "POST /v1/queries": Operation(
         "Evaluate a plan. The answer is a stream of items, each a u32 length and an envelope",
         "statistics",
         plan.Plan,
-        plan.AnswerItem,
+        answer.AnswerItem,
     ),
     "POST /v1/openings": Operation(
         "Open held multi-key answers to the homes, or start asking for their consent",
@@ -71,7 +75,7 @@ OPERATIONS = {
         petitions.Canvasses,
     ),
     "POST /v1/seeds": Operation(
-        "Fetch sealed seeds", "statistics billing", plan.SeedRequest, plan.SeedPage
+        "Fetch sealed seeds", "statistics billing", catalogue.SeedRequest, catalogue.SeedPage
     ),
     "GET /v1/series": Operation("List the series", "operator", None, series.SeriesList),
     "POST /v1/series": Operation(
@@ -114,7 +118,9 @@ _ABOUT = (
 
 
 def describe():
-    kinds = [k for o in OPERATIONS.values() for k in (o.request, o.response) if k] + [plan.Failure]
+    kinds = [k for o in OPERATIONS.values() for k in (o.request, o.response) if k] + [
+        answer.Failure
+    ]
     references, schemas = msgspec.json.schema_components(
         kinds, ref_template="#/components/schemas/{name}"
     )
@@ -148,7 +154,7 @@ def describe():
         "components": {
             "schemas": schemas,
             "responses": {
-                str(code): {"description": text, **content(plan.Failure, "application/json")}
+                str(code): {"description": text, **content(answer.Failure, "application/json")}
                 for code, text in REFUSALS.items()
             },
             "securitySchemes": {role: {"type": "http", "scheme": "bearer"} for role in ROLES},

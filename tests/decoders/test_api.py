@@ -25,8 +25,8 @@ from hushmeter_cloud.limits import LIMITS_FILE, Limits
 from hushmeter_cloud.policy import POLICY_FILE
 from hushmeter_cloud.server import Server
 from hushmeter_core import envelope, messages
+from hushmeter_core.answer import Failure
 from hushmeter_core.errors import HushmeterError
-from hushmeter_core.plan import Failure
 from support.homes import cli
 
 POLICIES = {

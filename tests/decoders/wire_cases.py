@@ -11,9 +11,9 @@ from decoders.cases import CASES, Case, case, enveloped
 from decoders.openapi import OPERATIONS
 from hushmeter.http_response import Response
 from hushmeter_core import envelope, frames, messages
+from hushmeter_core.answer import Failure
 from hushmeter_core.errors import HushmeterError
 from hushmeter_core.frames import Enrol, Hello, Kind, Reading, Receipt, Welcome
-from hushmeter_core.plan import Failure
 from hushmeter_gateway import mqtt
 from hushmeter_gateway.journal import catch_up
 from support.homes import MARCH

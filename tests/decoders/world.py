@@ -9,7 +9,7 @@ import hushmeter
 from decoders import opening_cases
 from hushmeter_cloud.folder import Cloud
 from hushmeter_core import messages
-from hushmeter_core.plan import Part, Results
+from hushmeter_core.answer import Part, Results
 from support.homes import MARCH, ask, cli, load, make_home, street
 from support.rig import Rig
 

@@ -18,9 +18,10 @@ from hushmeter_cloud.limits import LIMITS_FILE, Limits
 from hushmeter_cloud.rates import Rates
 from hushmeter_cloud.server import Server
 from hushmeter_core import messages
+from hushmeter_core.answer import Part, Results
 from hushmeter_core.errors import FormatError, QueryError
 from hushmeter_core.handoff import Batch, Claim
-from hushmeter_core.plan import Part, Plan, Results, Selection, Term
+from hushmeter_core.plan import Plan, Selection, Term
 from hushmeter_core.runs import SEGMENT
 from hushmeter_gateway.uplink import Uplink
 from hushmeter_serving.listener import Identity

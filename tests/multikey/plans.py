@@ -15,7 +15,8 @@ from hushmeter_cloud.multikey.openings import Opener
 from hushmeter_cloud.plans import check_plan
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.series import require_series
-from hushmeter_core.plan import DERIVED, AnswerItem, Plan, Selection
+from hushmeter_core.answer import AnswerItem
+from hushmeter_core.plan import DERIVED, Plan, Selection
 from hushmeter_core.runs import SEGMENT
 from hushmeter_core.variables import ranges_of
 from support.homes import MARCH

@@ -11,20 +11,11 @@ from hushmeter.weighted import weighted_sums
 from hushmeter_cloud.multikey import totals
 from hushmeter_cloud.policy import Policy, Privacy
 from hushmeter_cloud.store import Store
+from hushmeter_core.answer import Reason
 from hushmeter_core.errors import InconsistentError, RangeError
 from hushmeter_core.multikey.calculator import sums_of_products
 from hushmeter_core.multikey.tasks import Switch
-from hushmeter_core.plan import (
-    DERIVED,
-    PARTNER,
-    SERIES,
-    Derived,
-    Partner,
-    Plan,
-    Reason,
-    Selection,
-    Term,
-)
+from hushmeter_core.plan import DERIVED, PARTNER, SERIES, Derived, Partner, Plan, Selection, Term
 from hushmeter_core.privacy import Spending
 from multikey.plans import Direct, plain, plan_of, segments, watching_link
 from support.homes import MARCH, cli, kwh, load, make_home

@@ -14,10 +14,11 @@ from hushmeter_cloud.folder import Cloud
 from hushmeter_cloud.plans import check_plan
 from hushmeter_cloud.policy import POLICY_FILE, Policy
 from hushmeter_cloud.sensitivity import Contributions
+from hushmeter_core.answer import Part
 from hushmeter_core.channels import smallest_cohort
 from hushmeter_core.errors import DegreeError, PolicyError, QueryError
 from hushmeter_core.multikey.opening import Opening
-from hushmeter_core.plan import DERIVED, SERIES, Derived, Part, Term
+from hushmeter_core.plan import DERIVED, SERIES, Derived, Term
 from hushmeter_core.variables import ranges_of
 from policy.nosy import KWH, plan, set_policy
 from support.homes import MARCH, cli, kwh, load, make_home

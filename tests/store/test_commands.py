@@ -7,8 +7,8 @@ import pytest
 from billing.books import WEEK, add_series, add_week, amounts, bill, expected, prices, usage
 from hushmeter_cloud.compaction import compact
 from hushmeter_cloud.folder import Cloud
+from hushmeter_core.answer import Reason
 from hushmeter_core.errors import InputError, QueryError
-from hushmeter_core.plan import Reason
 from support.homes import MARCH, ask, cli, kwh, load, rejections, street, total, withheld
 
 SLOTS = [0, 1, 48, 49]

@@ -14,8 +14,8 @@ import msgspec
 
 from hushmeter.embedded.home import Home
 from hushmeter_core import messages
+from hushmeter_core.answer import Failure
 from hushmeter_core.errors import HushmeterError
-from hushmeter_core.plan import Failure
 from hushmeter_gateway.forwarder import Forwarder
 from hushmeter_gateway.store import Store
 from hushmeter_gateway.uplink import Uplink

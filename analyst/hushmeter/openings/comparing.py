@@ -9,13 +9,13 @@ from hushmeter.openings.result_file import ComparisonRecord, ResultFile
 from hushmeter.result import Result, Withholding
 from hushmeter.sql.withheld import withholdings
 from hushmeter.sql.workspace import column_type
+from hushmeter_core.catalogue import Catalogue
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import FormatError
 from hushmeter_core.multikey.comparison import ComparisonRequest, Standings
 from hushmeter_core.multikey.packing import unpack
 from hushmeter_core.names import checked_name
 from hushmeter_core.permits import allowing_command
-from hushmeter_core.plan import Catalogue
 
 
 def ask_comparison(analyst: Analyst, request: ComparisonRequest) -> ResultFile:

@@ -12,11 +12,12 @@ from hushmeter.export.files import write_whole
 from hushmeter.openings.recipients import RecipientKey
 from hushmeter.result import Result
 from hushmeter_core import envelope
+from hushmeter_core.answer import Part, Results
+from hushmeter_core.catalogue import Catalogue
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import FormatError, InputError, WrongKeyError
 from hushmeter_core.multikey.comparison import Standings
 from hushmeter_core.multikey.opening import Delivery, Opening, Recipient
-from hushmeter_core.plan import Catalogue, Part, Results
 from hushmeter_core.series import SeriesContent
 
 Decrypt = Callable[[Sequence[bytes]], list[int]]

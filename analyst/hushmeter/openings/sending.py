@@ -16,9 +16,10 @@ from hushmeter.sql.allowance import Allowance, wanted_epsilon
 from hushmeter.sql.databases import Databases
 from hushmeter.sql.engine import Query, open_query
 from hushmeter.sql.syntax import without_explain
+from hushmeter_core.answer import Part, Results
 from hushmeter_core.errors import QueryError
 from hushmeter_core.multikey.opening import Delivery, Opening
-from hushmeter_core.plan import Part, Plan, Results
+from hushmeter_core.plan import Plan
 
 log = logging.getLogger(__name__)
 

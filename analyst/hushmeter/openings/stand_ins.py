@@ -10,10 +10,12 @@ from msgspec.structs import replace
 from hushmeter.analyst import Analyst
 from hushmeter.client import CloudClient
 from hushmeter.openings.result_file import QueryRecord, StepRecord
+from hushmeter_core.answer import Part, Results
+from hushmeter_core.catalogue import Catalogue
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import FormatError, QueryError
 from hushmeter_core.multikey.opening import Delivery, Opening
-from hushmeter_core.plan import Catalogue, Part, Plan, Results
+from hushmeter_core.plan import Plan
 from hushmeter_core.series import SeriesContent
 from hushmeter_core.words import BITS
 

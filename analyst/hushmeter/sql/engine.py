@@ -21,8 +21,8 @@ from hushmeter.sql.simulation import Simulation, simulate
 from hushmeter.sql.sources import mark_tables, sources, table_name
 from hushmeter.sql.steps import Step
 from hushmeter.sql.workspace import Workspace
+from hushmeter_core.catalogue import Catalogue
 from hushmeter_core.errors import FormatError, QueryError
-from hushmeter_core.plan import Catalogue
 
 
 @contextmanager

@@ -8,9 +8,10 @@ from hushmeter.result import Result, Withholding
 from hushmeter.sql.allowance import Allowance
 from hushmeter.sql.steps import Step
 from hushmeter_core.abilities import Abilities
+from hushmeter_core.catalogue import Catalogue
 from hushmeter_core.channels import smallest_cohort
 from hushmeter_core.permits import permits_needed
-from hushmeter_core.plan import DERIVED, PARTNER, SERIES, Catalogue, Plan, Term
+from hushmeter_core.plan import DERIVED, PARTNER, SERIES, Plan, Term
 from hushmeter_core.privacy import noise_margin
 from hushmeter_core.variables import Names, is_test
 

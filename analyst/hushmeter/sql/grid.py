@@ -13,9 +13,10 @@ from hushmeter.sql.polynomial import weights_sql
 from hushmeter.sql.scan import Scan
 from hushmeter.sql.selections import SLOT_BITS, Unit, paired_selections, single_selections
 from hushmeter.sql.workspace import Workspace, not_public
+from hushmeter_core.catalogue import Cohort
 from hushmeter_core.errors import QueryError
 from hushmeter_core.pages import PAGE_SLOTS
-from hushmeter_core.plan import SERIES, Cohort, Selection
+from hushmeter_core.plan import SERIES, Selection
 from hushmeter_core.runs import Integers
 
 MAX_CELLS = 2**26

@@ -6,8 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from hushmeter_core.catalogue import Cohort
 from hushmeter_core.errors import QueryError
-from hushmeter_core.plan import Cohort, Partner, Selection
+from hushmeter_core.plan import Partner, Selection
 from hushmeter_core.runs import SEGMENT, Integers, coalesce
 
 SLOT_BITS = 32

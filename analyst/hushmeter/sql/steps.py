@@ -15,8 +15,10 @@ from hushmeter.sql.selections import SLOT_BITS
 from hushmeter.sql.withheld import ABSENT, withholdings
 from hushmeter.sql.workspace import Workspace
 from hushmeter_core import words
+from hushmeter_core.answer import Reason
+from hushmeter_core.catalogue import Catalogue
 from hushmeter_core.errors import PolicyError, QueryError
-from hushmeter_core.plan import MAX_SUMS, MAX_TERMS, Catalogue, Plan, Reason, Term
+from hushmeter_core.plan import MAX_SUMS, MAX_TERMS, Plan, Term
 from hushmeter_core.privacy import Spending
 
 

@@ -15,8 +15,9 @@ from hushmeter.sql.scan import Scan
 from hushmeter.sql.statistics import Call, Member, Statistic, Sums
 from hushmeter.sql.steps import Step
 from hushmeter.sql.workspace import Workspace
+from hushmeter_core.answer import Reason
 from hushmeter_core.errors import PolicyError, QueryError
-from hushmeter_core.plan import PARTNER, Plan, Reason, Term
+from hushmeter_core.plan import PARTNER, Plan, Term
 
 
 class SumsStep(Step):

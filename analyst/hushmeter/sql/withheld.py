@@ -4,8 +4,9 @@ from collections.abc import Collection
 
 from hushmeter.answers import Answer
 from hushmeter.result import Withholding
+from hushmeter_core.answer import Reason
+from hushmeter_core.catalogue import Catalogue
 from hushmeter_core.channels import channel_name, smallest_cohort
-from hushmeter_core.plan import Catalogue, Reason
 
 ABSENT = (
     "the cloud has their totals and not the single readings. A gateway with `--forward totals` "

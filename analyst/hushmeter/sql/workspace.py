@@ -16,8 +16,9 @@ from hushmeter.sql import syntax
 from hushmeter.sql.databases import FINISH, Databases
 from hushmeter.sql.dialect import parse_expression, to_sql
 from hushmeter_core.abilities import abilities_of
+from hushmeter_core.catalogue import Catalogue
 from hushmeter_core.errors import HushmeterError, QueryError
-from hushmeter_core.plan import Catalogue, Derived
+from hushmeter_core.plan import Derived
 from hushmeter_core.runs import Integers
 from hushmeter_core.series import Series
 from hushmeter_core.variables import Range, ranges_of

@@ -15,8 +15,9 @@ from hushmeter_cloud.store import Store
 from hushmeter_cloud.survey import Survey, survey, tally
 from hushmeter_cloud.terms import Found
 from hushmeter_cloud.window import Flags
+from hushmeter_core.answer import Part
 from hushmeter_core.pages import SLOT_LIMIT
-from hushmeter_core.plan import SERIES, Part, Plan, Selection, Term
+from hushmeter_core.plan import SERIES, Plan, Selection, Term
 from hushmeter_core.runs import Integers, Records
 from hushmeter_core.variables import as_derived
 

@@ -14,6 +14,7 @@ from hushmeter_cloud.sensitivity import Contributions
 from hushmeter_cloud.series import require_series
 from hushmeter_cloud.store import Store
 from hushmeter_core import words
+from hushmeter_core.answer import Part, Results
 from hushmeter_core.errors import PolicyError
 from hushmeter_core.multikey.bcp import added_by_key
 from hushmeter_core.multikey.calculator import Calculator, require_comparable
@@ -23,7 +24,7 @@ from hushmeter_core.multikey.packing import largest_bound, pack, require_room
 from hushmeter_core.multikey.slot_protocols import Sum
 from hushmeter_core.multikey.slots import Value
 from hushmeter_core.multikey.tasks import HelperLink
-from hushmeter_core.plan import Part, Plan, Results, Term, Weighting
+from hushmeter_core.plan import Plan, Term, Weighting
 from hushmeter_core.privacy import Noise, noise_bound
 from hushmeter_core.variables import ranges_of
 

@@ -18,6 +18,7 @@ from hushmeter_cloud.multikey.openings_ballot import Ballot
 from hushmeter_cloud.multikey.openings_desk import Desk, Held, Sitting
 from hushmeter_cloud.multikey.openings_question import word_question
 from hushmeter_cloud.store_pool import StorePool
+from hushmeter_core.answer import Results
 from hushmeter_core.channels import Channel
 from hushmeter_core.errors import HushmeterError, InconsistentError, PolicyError, QueryError
 from hushmeter_core.multikey.bcp import Ciphertext
@@ -32,7 +33,7 @@ from hushmeter_core.multikey.petitions import (
     require_few_packs,
 )
 from hushmeter_core.multikey.protocols import run_together, trans_dec
-from hushmeter_core.plan import Plan, Results
+from hushmeter_core.plan import Plan
 
 
 @dataclass(frozen=True)

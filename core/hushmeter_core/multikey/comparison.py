@@ -4,11 +4,11 @@ from datetime import date
 
 import msgspec
 
+from hushmeter_core.answer import Withheld
 from hushmeter_core.blocks import U32, Name
 from hushmeter_core.channels import Channel
 from hushmeter_core.multikey.opening import Delivery
 from hushmeter_core.multikey.petitions import Obstacle
-from hushmeter_core.plan import Withheld
 
 MAX_RANKED_HOMES = 64  # ranking compares every pair, both ways
 

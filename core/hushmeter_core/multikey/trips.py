@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 
 from hushmeter_core import messages
+from hushmeter_core.answer import Failure
 from hushmeter_core.errors import FormatError
 from hushmeter_core.multikey.tasks import Answer, Task
-from hushmeter_core.plan import Failure
 
 ROUTE = "/v1/tasks"
 DEPLOYMENT_HEADER = "hushmeter-deployment"
