@@ -27,7 +27,7 @@ firmware:
 	@scripts/need-packages $(BUILD_TOOLS) gcc-arm-none-eabi libnewlib-arm-none-eabi
 	@$(FIRMWARE) host images
 
-# make flash BOARD=nrf52840 [PROFILE=lean] [BLOB=town/meters/house-1.hex] [ERASE=1]
+# make flash BOARD=nrf52840 [PROFILE=lean|multikey] [BLOB=town/meters/house-1.hex] [ERASE=1]
 flash: firmware .venv/installed-flash
 	@PYOCD=$(BIN)/pyocd scripts/flash "$(BOARD)" "$(or $(PROFILE),full)" "$(BLOB)" "$(ERASE)"
 
