@@ -13,6 +13,7 @@ from hushmeter_core.channels import Channel
 from hushmeter_core.deployment import MasterPublic
 from hushmeter_core.errors import UnavailableError
 from hushmeter_core.multikey.parameters import Parameters
+from hushmeter_core.multikey.weights import seal_weights
 from hushmeter_core.plan import Plan, Term, Weighting
 from hushmeter_core.runs import Integers
 
@@ -33,9 +34,9 @@ def weighted_sums(
         bounds[output] += abs(weight) * count * channel.magnitude
     words.require_spare_bits(max(bounds))
     public = analyst.deployment.public
-    sealed = _sealed(public, weights)
+    sealed, proof = _sealed(public, weights)
     term = Term((channel.id,), over)
-    weighting = Weighting(outputs, np.array(into, "<u4").tobytes(), sealed, public.key_id)
+    weighting = Weighting(outputs, np.array(into, "<u4").tobytes(), sealed, public.key_id, proof)
     plan = Plan(counted.source, counted.groups, [term], counted.selections, weighting=weighting)
     reader = Reader(analyst, plan)
     sums = reader.read()
@@ -47,7 +48,7 @@ def weighted_sums(
     return decrypt(analyst, sums[0], words.group_totals(masks, into, outputs), bounds)
 
 
-def _sealed(public: MasterPublic, weights: Sequence[int]) -> bytes:
+def _sealed(public: MasterPublic, weights: Sequence[int]) -> tuple[bytes, bytes]:
     if isinstance(public, Parameters):
-        return b"".join(public.pack(public.group.unowned.encrypt(each)) for each in weights)
-    return public.encrypt_many(words.from_ints(weights))
+        return seal_weights(public, weights)
+    return public.encrypt_many(words.from_ints(weights)), b""

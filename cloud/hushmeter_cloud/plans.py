@@ -20,7 +20,7 @@ def check_plan(store: Store, policy: Policy, plan: Plan) -> None:
     if plan.series and not set(plan.series) <= {s.name for s in list_series(store) if s.secret}:
         raise QueryError("a plan's `series` must be secret ones: `hushmeter series list` has them")
     _check_terms(store, plan)
-    if plan.compares:
+    if plan.may_need_permits:
         policy.check_comparisons(plan, store.channels())
     unpaired = [selection.cohort for selection in plan.selections if selection.partner is None]
     if len(set(unpaired)) != len(unpaired):

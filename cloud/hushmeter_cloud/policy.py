@@ -118,8 +118,9 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         if missing := [each for each in permits_needed(plan, channels) if each not in self.allowed]:
             raise PolicyError(
                 "refused by the standard policy: free thresholds find a reading by bisection, and "
-                "an extreme or a sum beyond a threshold can be someone's reading. The cloud's "
-                f"operator can allow this query's with `{allowing_command(missing)}`"
+                "an extreme, a sum beyond a threshold or one of powers above the fourth can be "
+                "someone's reading. The cloud's operator can allow this query's with "
+                f"`{allowing_command(missing)}`"
             )
 
     def _check_spending(self, plan: Plan) -> None:

@@ -1,9 +1,9 @@
 """The comparisons that the standard policy's operator can allow, each under one spelling.
 
 kwh > 2         a threshold: one cut between two neighbouring values, asked from either side
-max(kwh)        an extreme, and the slot that has it; likewise min(kwh)
+max(kwh)        an extreme, and the slot that has it; likewise min(kwh). Both: high powers
 filtered(kwh)   sums and extremes of the channel over the rows that a threshold picks
-    rank(kwh)       each home learns its own rank in its cohort, from `hushmeter compare`
+rank(kwh)       each home learns its own rank in its cohort, from `hushmeter compare`
 """
 
 import math
@@ -13,7 +13,7 @@ from fractions import Fraction
 
 from hushmeter_core.channels import Channel
 from hushmeter_core.errors import InputError, PolicyError
-from hushmeter_core.plan import Derived, Plan, Term
+from hushmeter_core.plan import FREE_DEGREE, PARTNER, Derived, Plan, Term
 from hushmeter_core.variables import as_derived, channels_in, cut_of, cut_text, is_test
 
 _CALL = re.compile(r"(max|min|filtered|rank)\s*\(\s*(\w+)\s*\)")
@@ -21,8 +21,8 @@ _THRESHOLD = re.compile(r"(\w+)\s*(>=|<=|<>|!=|[<>=])\s*([-+]?(?:\d{1,30}\.?|\.\
 
 
 def permits_needed(plan: Plan, channels: Sequence[Channel]) -> list[str]:
-    """For a well-formed plan that pairs no readings. Raises if no permit would do."""
-    by_id = {channel.id: channel for channel in channels}
+    """For a well-formed plan. Raises if no permit would do."""
+    by_id = {side + channel.id: channel for channel in channels for side in (0, PARTNER)}
     return sorted({each for term in plan.terms for each in _needed(term, plan.derived, by_id)})
 
 
@@ -30,6 +30,11 @@ def _needed(term: Term, derived: Sequence[Derived], channels: dict[int, Channel]
     # The analyst may decrypt a secret series, so comparing series alone discloses nothing.
     factors = [each for each in term.factors if channels_in(each, derived)]
     is_filtered = any(is_test(each, derived) for each in factors)
+    values = [each for each in factors if not is_test(each, derived)]
+    if len(values) > FREE_DEGREE:
+        # With an offset, the same powers show the smallest reading in place of the largest.
+        names = {channels[c].name for each in values for c in channels_in(each, derived)}
+        yield from (f"{extreme}({name})" for name in names for extreme in ("max", "min"))
     for factor in factors:
         form = as_derived(factor, derived)
         if form.at_least is not None:

@@ -19,6 +19,7 @@ MAX_DERIVED = 32
 MAX_WEIGHTS = 16  # in a derived variable
 MAX_WEIGHT = 2**62 - 1
 MAX_DEGREE = 128  # far beyond what any modulus has room for
+FREE_DEGREE = 4  # beyond it, the largest readings all but decide a sum of powers
 
 # A variable is a channel's id, PARTNER plus one, SERIES plus an index into `Plan.series`, or
 # DERIVED plus one into `Plan.derived`.
@@ -107,6 +108,7 @@ class Weighting(msgspec.Struct):
     into: bytes
     weights: bytes
     key: KeyId | None = None  # of the weights, if not the first
+    proof: bytes = b""  # on the multi-key engine, that the sender encrypted them
 
 
 class Plan(msgspec.Struct):
@@ -132,6 +134,10 @@ class Plan(msgspec.Struct):
     def compares(self) -> bool:
         """Whether it has anything but sums of products of stored values."""
         return bool(self.derived) or any(term.reduce != "sum" for term in self.terms)
+
+    @property
+    def may_need_permits(self) -> bool:
+        return self.compares or self.degree > FREE_DEGREE
 
     @property
     def discloses_readings(self) -> bool:

@@ -180,3 +180,11 @@ def test_a_circuit_can_run_again_after_its_helper_failed(link, homes, monkeypatc
         with pytest.raises(FormatError, match="unanswered"):
             evaluate(link, [product])
     assert opened(link, homes, [product]) == [42]
+
+
+def test_equality_is_a_wire_and_not_pythons_false(link, homes):
+    x, y, z = inputs(homes, [5, 5, -6], limit=7)
+    outputs = [z * (x == y), x == z, x != z, z == -6, z != -6]
+    found = evaluate(link, outputs)
+    (delivered,) = deliver(link, found, [homes[0].public])
+    assert [each.open(homes[0]) for each in delivered] == [-6, 0, 1, 1, 0]

@@ -2,6 +2,7 @@
 
 import secrets
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from types import SimpleNamespace
 
@@ -12,7 +13,7 @@ import pytest
 import hushmeter
 from hushmeter_core.errors import InconsistentError, UnavailableError
 from hushmeter_core.multikey import protocols, slot_protocols, slots
-from hushmeter_core.multikey.bcp import Group
+from hushmeter_core.multikey.bcp import Group, PublicKey
 from hushmeter_core.multikey.helper import Helper
 from hushmeter_core.multikey.tasks import Decide, slots_of
 from hushmeter_core.multikey.trapdoor import Trapdoor
@@ -52,6 +53,7 @@ class View:
         """Chance alone fails any of these less than once in 10^9 runs."""
         assert self.opened and self.opened.keys() <= self.sources.keys()
         checks = {"blind": self._uniform, "randomness": self._fresh, "comparison": self._tosses}
+        checks["character"] = self._squares
         return {name for name, holds in checks.items() if not holds()}
 
     def _uniform(self):
@@ -76,6 +78,12 @@ class View:
             if group.powers.power(int(log(added) * per_g % group.n)) == added:
                 return False
         return True
+
+    def _squares(self):
+        """A non-square, raised to a blind, would show that blind's lowest bit."""
+        sent = [source.key.unpack(data) for data, source in self.sources.items()]
+        numbers = [x for each in sent for x in (each.key.h, each.a, each.b)]
+        return all(gmpy2.legendre(x, p) == 1 for x in numbers for p in self.helper.trapdoor.factors)
 
     def _tosses(self):
         """Whether a zero is found, even given the helper's own bit, and where it lies."""
@@ -125,6 +133,11 @@ def test_the_view_is_uniform_whatever_the_readings(connection, monkeypatch, coho
     assert view.leaks() == set()
 
 
+def with_a_sign(key, r, zero=PublicKey.zero):
+    fresh = zero(key, r)
+    return replace(fresh, a=-fresh.a % key.group.square)
+
+
 @pytest.mark.parametrize(
     ("owner", "name", "weakened", "leak"),
     [
@@ -132,9 +145,10 @@ def test_the_view_is_uniform_whatever_the_readings(connection, monkeypatch, coho
         (Group, "blind", lambda group: secrets.randbelow(int(group.n) >> 64), "blind"),
         (Group, "exponent", lambda group: 0, "randomness"),
         (Group, "exponent", lambda group: secrets.randbelow(int(group.n)), "randomness"),
+        (PublicKey, "zero", with_a_sign, "character"),
         (slot_protocols, "secrets", SimpleNamespace(randbits=lambda _: 0), "comparison"),
     ],
-    ids=["no blind", "short blind", "no randomness", "short randomness", "no coin"],
+    ids=["no blind", "short blind", "no randomness", "short randomness", "non-square", "no coin"],
 )
 def test_a_weakened_cloud_is_noticed(connection, monkeypatch, owner, name, weakened, leak):
     view = View(monkeypatch)

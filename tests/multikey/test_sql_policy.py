@@ -18,7 +18,7 @@ from hushmeter_core.answer import Part
 from hushmeter_core.channels import smallest_cohort
 from hushmeter_core.errors import DegreeError, PolicyError, QueryError
 from hushmeter_core.multikey.opening import Opening
-from hushmeter_core.plan import DERIVED, SERIES, Derived, Term
+from hushmeter_core.plan import DERIVED, PARTNER, SERIES, Derived, Term
 from hushmeter_core.variables import ranges_of
 from policy.nosy import KWH, plan, set_policy
 from support.homes import MARCH, cli, kwh, load, make_home
@@ -154,6 +154,24 @@ def test_extremes_and_higher_powers_need_larger_cohorts(snoop):
     result = snoop.query("SELECT max(kwh) FROM readings")
     assert result.rows == [(kwh(7345),)]
     assert "(oak): fewer than 6 meters" in str(*result.withheld)
+
+
+def test_powers_above_the_fourth_need_the_permits_of_both_extremes(snoop):
+    def powers():
+        shifted = Term((DERIVED,) * 5, (0,)), Derived(((0, 1),), offset=-(10**6))
+        return [snoop.learn(Term((0,) * 5, (0,))), snoop.learn(*shifted)]
+
+    assert snoop.learn(Term((0,) * 4, (0,))) == "withheld"
+    snoop.allow("max(kwh)")
+    assert powers() == [None] * 2
+    snoop.allow("min(kwh)")
+    assert powers() == ["withheld"] * 2
+
+
+def test_a_partners_extreme_with_no_selection_is_refused_like_any(snoop):
+    asked = replace(plan("elm", 0, terms=[Term((PARTNER,), (PARTNER,), "max")]), selections=[])
+    with Cloud(snoop.home.cloud).open_store() as store, pytest.raises(PolicyError, match="max"):
+        check_plan(store, Policy("standard", 2), asked)
 
 
 def test_squares_beside_a_cube_against_the_same_squares_alone(new_multikey_home):

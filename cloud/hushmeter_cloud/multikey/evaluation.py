@@ -24,6 +24,7 @@ from hushmeter_core.multikey.packing import largest_bound, pack, require_room
 from hushmeter_core.multikey.slot_protocols import Sum
 from hushmeter_core.multikey.slots import Value
 from hushmeter_core.multikey.tasks import HelperLink
+from hushmeter_core.multikey.weights import proven_weights
 from hushmeter_core.plan import Plan, Term, Weighting
 from hushmeter_core.privacy import Noise, noise_bound
 from hushmeter_core.variables import ranges_of
@@ -56,6 +57,10 @@ class Evaluation:
         series = [require_series(store, name) for name in plan.series]
         self._ranges = ranges_of(store.channels(), series, plan.derived)
         self._mechanisms: Sequence[Mechanism | None] = [None] * len(plan.terms)
+        given = plan.weighting
+        self._weights = (
+            proven_weights(self._parameters, given.weights, given.proof) if given else []
+        )
         self.census = Census(store, policy, plan)
         self.noise: Noise | None = None
 
@@ -121,11 +126,10 @@ class Evaluation:
 
     def _weighted(self, weighting: Weighting, sums: Mapping[Place, Sum]) -> dict[Place, Sum]:
         """The analyst keeps the outputs within `MAX_BOUND`, and so the weights that count."""
-        into, width = np.frombuffer(weighting.into, "<u4").tolist(), self._parameters.width
+        into = np.frombuffer(weighting.into, "<u4").tolist()
         bound, terms = self._bound(0, 0), []
         for (_, group), parts in sorted(sums.items()):
-            sealed = weighting.weights[group * width : (group + 1) * width]
-            weight = Value.within(self._parameters.unpack(sealed), words.MAX_BOUND)
+            weight = Value.within(self._weights[group], words.MAX_BOUND)
             terms += [(into[group], (weight, Value.within(part, bound))) for part in parts]
         found = self._calculator.sums(terms)
         return {(0, output): found.get(output, []) for output in range(weighting.outputs)}

@@ -90,8 +90,11 @@ class PublicKey:
         return FixedBase(self.h, self.group.ring, 8 * self.group.width)
 
     def encrypt(self, message: SupportsIndex) -> "Ciphertext":
-        r = self.group.exponent()
-        return Ciphertext(self, self.group.powers.power(r), self._powers.power(r)) + message
+        return self.zero(self.group.exponent()) + message
+
+    def zero(self, r: int) -> "Ciphertext":
+        """The encryption of 0 with this randomness, for a caller that proves it knows it."""
+        return Ciphertext(self, self.group.powers.power(r), self._powers.power(r))
 
     def plain(self, message: SupportsIndex) -> "Ciphertext":
         """A public number in the form of a ciphertext. It hides nothing."""

@@ -93,6 +93,19 @@ class Wire:
     def __lt__(self, other: "Wire | SupportsIndex") -> "Wire":
         return 1 - (self >= other)
 
+    def __eq__(self, other: "Wire | SupportsIndex") -> "Wire":  # type: ignore[override]
+        """Python's own would give False, which a product would take for 0."""
+        difference = self - other
+        equal = (difference >= 0) - (difference > 0)
+        return Wire(lambda values, _: values[0], [equal], None, 0, 1)
+
+    def __ne__(self, other: "Wire | SupportsIndex") -> "Wire":  # type: ignore[override]
+        return 1 - (self == other)
+
+    def __hash__(self) -> int:
+        """No two wires share one, so sets and dictionaries never ask `==`."""
+        return self.number
+
     def __bool__(self) -> bool:
         raise TypeError("a wire is encrypted, so `if` and max() cannot look at it: use choose()")
 
