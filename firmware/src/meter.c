@@ -283,14 +283,19 @@ enum hm_error hm_meter_poll(struct hm_meter *meter, uint32_t *sleep_ms) {
     return error;
 }
 
-enum hm_error hm_meter_check_slot(struct hm_meter *meter, uint32_t slot) {
-    meter->clock_behind = false;
-    meter->awaited_slot = slot;
+enum hm_error hm_meter_check_seed(struct hm_meter *meter) {
     if (!meter->session.knows_time || meter->seed.stage != HM_SEED_IN_USE) {
         return HM_ERR_AGAIN;
     }
-    if (!hm_seed_intact(&meter->seed)) {
-        return first_failure(destroy_seed(meter), HM_ERR_AGAIN);
+    return hm_seed_intact(&meter->seed) ? HM_OK : first_failure(destroy_seed(meter), HM_ERR_AGAIN);
+}
+
+enum hm_error hm_meter_check_slot(struct hm_meter *meter, uint32_t slot) {
+    meter->clock_behind = false;
+    meter->awaited_slot = slot;
+    enum hm_error error = hm_meter_check_seed(meter);
+    if (error != HM_OK) {
+        return error;
     }
     if (slot < meter->seed.mark) {
         return HM_ERR_PAST;

@@ -10,6 +10,9 @@ static inline void hm_meter_emit(const struct hm_meter *meter, struct hm_event e
     }
 }
 
+/* HM_ERR_AGAIN unless a record may name the seed now. A damaged one is destroyed. */
+enum hm_error hm_meter_check_seed(struct hm_meter *meter);
+
 /* Whether a slot may be used now, in the terms of hm_meter_record(). */
 enum hm_error hm_meter_check_slot(struct hm_meter *meter, uint32_t slot);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "../meter_parts.h"
 #include "hushmeter/internal/siv.h"
 
 struct hm_token_layout hm_token_layout(const struct hm_blob *blob, const uint8_t *token) {
@@ -92,8 +93,9 @@ enum hm_error hm_meter_hand_in(struct hm_meter *meter, const uint8_t *token, siz
     if (!hm_token_is_sound(meter->blob, token, length)) {
         return HM_ERR_TOKEN;
     }
-    if (!meter->session.knows_time || meter->seed.stage != HM_SEED_IN_USE) {
-        return HM_ERR_AGAIN;
+    enum hm_error error = hm_meter_check_seed(meter);
+    if (error != HM_OK) {
+        return error;
     }
     uint8_t subject[HM_SUBJECT_BYTES];
     memcpy(subject + HM_READING_SEED_ID, meter->seed.id, HM_ID_BYTES);

@@ -99,6 +99,14 @@ static void a_full_journal_holds_a_relay_until_receipts_come(void) {
     TEST_ASSERT_TRUE(hm_meter_settled(&rig.meter));
 }
 
+static void no_token_is_journalled_under_a_damaged_seed(void) {
+    const uint8_t *bytes = parties.token.bytes;
+    rig.meter.seed.id[0] ^= 1;
+    ASSERT_ERROR(HM_ERR_AGAIN, hm_meter_hand_in(&rig.meter, bytes, parties.token.length));
+    rig_run(MINUTE);
+    ASSERT_OK(hm_meter_hand_in(&rig.meter, bytes, parties.token.length));
+}
+
 void run_relay_tests(void) {
     Unity.TestFile = __FILE__;
     RUN_TEST(a_hop_never_shows_its_share_and_uses_the_slot_up);
@@ -107,4 +115,5 @@ void run_relay_tests(void) {
     RUN_TEST(a_failed_generator_ends_the_relay);
     RUN_TEST(a_cut_token_or_one_that_has_been_here_is_refused);
     RUN_TEST(a_full_journal_holds_a_relay_until_receipts_come);
+    RUN_TEST(no_token_is_journalled_under_a_damaged_seed);
 }
