@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from hushmeter_core.frames import Status
+from hushmeter_core.frames import Kind, Status
 from hushmeter_gateway.fleet import Fleet
 from hushmeter_gateway.forwarder import resend
+from hushmeter_gateway.multikey.chains import PATIENCE_SECONDS
 from support.homes import MARCH, ask, cli, flip_bit, kwh, load, rejections
 from support.keyed import KeyedRig, cloud_blocks, fold_sums, gateway_secret, opened
 
@@ -72,8 +73,6 @@ def test_an_unsound_chain_stores_nothing(rig):
     one, two = good.hops
     Fleet(rig.store).revoke([revoked.name])
     reseeded.reseed()
-    unknown = chain([reseeded, second])
-    reseeded.reseed()
     assert reseeded.enrol() == Status.STORED
     cases = [
         ("forged hop", replace(good, hops=(one._replace(tag=bytes(16)), two))),
@@ -88,7 +87,6 @@ def test_an_unsound_chain_stores_nothing(rig):
         ("a meter twice", chain([first, second, first])),
         ("several cohorts", chain([stranger, second])),
         ("revoked meter", chain([revoked, second])),
-        ("unknown seed", unknown),
         ("retired seed", retired),
     ]
     for cause, token in cases:
@@ -98,6 +96,27 @@ def test_an_unsound_chain_stores_nothing(rig):
     rig.settle()
     assert fold_sums(rig.store) == {}
     assert second.hand_in(good) == Status.STORED
+
+
+def test_a_chain_waits_a_while_for_a_hops_enrolment(rig):
+    (last,), (slow, never) = rig.meters(1), rig.meters(2, start=1, enrol=False)
+
+    def goes_unanswered(token):
+        last.post(Kind.CHAIN, token.handed_in(last.seed.id))
+        rig.work()
+        return Kind.RECEIPT not in dict(last.received())
+
+    early, hopeless = chain([slow, last]), chain([never, last], MARCH + 1)
+    assert goes_unanswered(early)
+    assert slow.enrol() == last.hand_in(early) == Status.STORED
+    for pause in (PATIENCE_SECONDS, PATIENCE_SECONDS - 2):
+        rig.wait(pause)
+        assert goes_unanswered(hopeless)
+    rig.wait()
+    assert last.hand_in(hopeless) == last.hand_in(hopeless) == Status.INVALID
+    assert rejections(rig.home) == {"frame: a hop has yet to enrol": 3, "chain: unknown seed": 2}
+    rig.settle()
+    assert ask(rig.home, "SELECT sum(meters), sum(kwh) FROM totals").rows == [(2, kwh(11))]
 
 
 def test_a_late_chain_waits_whole_for_a_batch(new_multikey_home):

@@ -9,10 +9,10 @@ import gmpy2
 import pytest
 
 from hushmeter_core.errors import InputError
-from hushmeter_core.frames import Kind, Receipt, Status
+from hushmeter_core.frames import Enrol, Kind, Receipt, Status
 from hushmeter_core.multikey.bcp import PublicKey, SecretKey, product_key
 from hushmeter_core.multikey.enrolment import enrolment_of, key_of, pack_member
-from hushmeter_core.multikey.frames import MemberRequest
+from hushmeter_core.multikey.frames import MemberReply, MemberRequest
 from hushmeter_core.multikey.possession import prove
 from hushmeter_core.seeds import SealedSeed, Seed
 from hushmeter_gateway.carrying import Carrier
@@ -62,6 +62,18 @@ def test_an_enrolled_seed_keeps_its_key(rig):
     assert meter.enrol() == Status.STORED
     other = pack_member(prove(meter.seed.id.hex(), SecretKey.generate(meter.group)))
     assert meter.enrol(other) == Status.DUPLICATE
+
+
+def test_no_meter_can_enrol_the_gateways_key(rig):
+    honest, thief = meters = rig.meters(2)
+    request = MemberRequest(rig.adopt(meters)[0], 0).pack()
+    own = MemberReply.unpack(thief.exchange(Kind.MEMBER_REQUEST, request, Kind.MEMBER))
+    for member in (own.member[:-9] + bytes(9), own.member):
+        enrol = Enrol(thief.hello().generation, own.seed, 1800, member)
+        assert thief.status(Kind.ENROL, enrol.pack()) == Status.DUPLICATE
+        flip_bit(rig.home.gateway / "gateway.db", "own_keys", "record")
+    rig.restart()
+    assert rig.adopt([honest]) == [1]
 
 
 def test_the_product_follows_the_roster_once_it_has_settled(rig):
@@ -183,6 +195,17 @@ def test_the_gateway_adds_its_key_and_a_resend_stays_a_repeat(rig):
     meter.adopt()
     assert meter.key == new.key
     cli("check", "--home", rig.home.path)
+
+
+def test_a_resend_stays_a_repeat_once_a_lost_product_is_published_again(rig):
+    (meter,) = rig.meters(1)
+    rig.adopt([meter])
+    rig.store.db.execute("DELETE FROM products")
+    reading = meter.reading(MARCH, 77)
+    assert meter.send(reading) == Status.STORED
+    assert rig.desk.product_key("elm") == meter.key
+    assert meter.send(reading) == Status.STORED
+    assert meter.report(MARCH, 77) == Status.CONFLICT
 
 
 def test_a_key_that_would_cancel_the_gateways_gets_another(rig):

@@ -1,6 +1,7 @@
 """Decides whether a chain of relaying meters is stored: whole, or not at all."""
 
 import hmac
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,9 +20,29 @@ from hushmeter_gateway.senders import Sender, Senders
 from hushmeter_gateway.shelf import Shelf
 from hushmeter_gateway.store import Store
 
+PATIENCE_SECONDS = 600.0  # twice a meter's longest wait between reconnections
+
 
 class ChainError(Exception):
     """Why a chain is invalid, in the words under which that is counted."""
+
+
+class UnknownSeedError(ChainError):
+    """A true hop's enrolment is still on its way, or a restore has lost it."""
+
+
+class Patience:
+    """A chain with no receipt comes again, but holds up the journal of the meter that sends it."""
+
+    def __init__(self) -> None:
+        self.now = time.monotonic()
+        self._since: dict[str, float] = {}
+
+    def lasts(self, meter: str) -> bool:
+        return self.now - self._since.setdefault(meter, self.now) < PATIENCE_SECONDS
+
+    def renew(self, meter: str) -> None:
+        self._since.pop(meter, None)
 
 
 class Chain(NamedTuple):
@@ -103,7 +124,7 @@ class Chains:
         if not any(hmac.compare_digest(tag, hop.tag) for tag in tags):
             raise ChainError("forged hop")
         if not Registry(self._store).firmware_seed(sender.meter, hop.seed):
-            raise ChainError("unknown seed")
+            raise UnknownSeedError("unknown seed")
         return sender
 
     def _blocks(self, chain: Chain, channel: int, total: bytes) -> list[Block]:

@@ -21,6 +21,8 @@ from hushmeter_gateway.senders import Sender, Senders
 from hushmeter_gateway.shelf import Shelf
 from hushmeter_gateway.store import Store
 
+_CLASHES = (Status.CONFLICT, Status.COVERED)
+
 
 class Intake:
     """What is journalled is the ciphertext as it will leave, so filing and folding cost no power.
@@ -54,7 +56,9 @@ class Intake:
             return self._admission.take(sender, Kind.FULL_READING.value, full, shelf)[2]
 
         if self._products.was_published(reading.key):
-            return store([self._parameters.pack(ciphertext) for ciphertext in ciphertexts])
+            status = store([self._parameters.pack(ciphertext) for ciphertext in ciphertexts])
+            if status not in _CLASHES:  # or it may repeat one that came while the product was lost
+                return status
         proven = False
         with suppress(DamagedError):
             proven = reading.key == self._products.key_of(reading.seed)
@@ -90,7 +94,7 @@ class Intake:
         for root in range(self._credentials.newest_root, -1, -1):
             work = {f"{root}.{n}": partial(widened, one, root) for n, one in enumerate(ciphertexts)}
             status = store(waiting.results(work))
-            if status not in (Status.CONFLICT, Status.COVERED):
+            if status not in _CLASHES:
                 return status
             refusals.append(status)
         return refusals[0]

@@ -60,6 +60,9 @@ class Products:
     def was_published(self, key: bytes) -> bool:
         return bool(self._db.execute("SELECT 1 FROM products WHERE key = ?", (key,)).fetchone())
 
+    def is_gateways(self, seed: bytes) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM own_keys WHERE id = ?", (seed,)).fetchone())
+
     def member(self, seed: bytes) -> bytes:
         """A key and its proof, as they were enrolled."""
         row = self._db.execute(

@@ -16,7 +16,7 @@ from hushmeter_gateway.consent import Canvasser
 from hushmeter_gateway.credentials import Credentials
 from hushmeter_gateway.mqtt import Message
 from hushmeter_gateway.multikey.announcer import Announcer, Answer
-from hushmeter_gateway.multikey.chains import ChainError
+from hushmeter_gateway.multikey.chains import ChainError, Patience, UnknownSeedError
 from hushmeter_gateway.multikey.intake import Intake
 from hushmeter_gateway.multikey.products import Products
 from hushmeter_gateway.multikey.publisher import Publisher
@@ -46,6 +46,7 @@ class KeyedReception(Reception):
         self._intake = Intake(store, credentials, self.senders)
         self._canvasser = Canvasser(self._parameters)
         self._queue = Queue()
+        self._patience = Patience()
         self._next_look = 0.0
 
     @property
@@ -56,6 +57,7 @@ class KeyedReception(Reception):
         self._canvasser.call_cloud(store, uplink)
 
     def step(self, now: float) -> list[Message]:
+        self._patience.now = now
         news: set[str] = set()
         if now >= self._next_look:
             self._next_look = now + _LOOK_SECONDS
@@ -118,7 +120,11 @@ class KeyedReception(Reception):
             waiting.work.update(error.work)
             return False
         except ChainError as error:
+            if isinstance(error, UnknownSeedError) and self._patience.lasts(sender.meter):
+                raise FrameError("a hop has yet to enrol") from None
             status, cause = Status.INVALID, f"chain: {error}"
+        if kind == Kind.CHAIN and status is Status.STORED:
+            self._patience.renew(sender.meter)
         seed, slot = (enrol.seed, 0) if kind == Kind.ENROL else READING_HEAD.unpack_from(body)
         self._receipt(sender, kind, body, (seed, slot, status), cause)
         return True
@@ -130,6 +136,8 @@ class KeyedReception(Reception):
             member = unpack_member(self._parameters, enrol.seed.hex(), enrol.sealed)
         except FormatError:
             return Status.INVALID, None
+        if self._products.is_gateways(enrol.seed):  # every roster shows it, with a good proof
+            return Status.DUPLICATE, None
         with suppress(DamagedError):  # which an unknown seed is too
             if enrol.sealed.startswith(self._products.key_of(enrol.seed)):
                 return self._enrol(sender, enrol, shelf), None
