@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hushmeter_cloud.audit import AuditLog, Event
 from hushmeter_cloud.credentials import Caller, Role, identify, revoked_name
+from hushmeter_cloud.departures import forget_caller, watching_caller
 from hushmeter_cloud.folder import Cloud
 from hushmeter_cloud.limits import Limits
 from hushmeter_cloud.rates import Rates
@@ -27,6 +28,7 @@ Handler = Callable[[Request, bytes], Response]
 
 _QUERIES = "/v1/queries"
 _COSTLY = (_QUERIES, "/v1/openings", "/v1/comparisons")
+_DROPPABLE = (*_COSTLY, "/v1/bills")  # of no use to anyone but their caller
 _BODY_LIMITS = {_QUERIES: "plan_bytes", "/v1/batches": "batch_bytes"}
 
 
@@ -54,13 +56,17 @@ class Guard:
         async def guarded(request: Request) -> ASGIApp:
             self._keeper = self._keeper or asyncio.create_task(self._keep_stores())
             is_query = request.scope["path"] in _COSTLY
+            forget_caller()
             try:
                 caller = self._admit(request, roles)
                 with ExitStack() as places:
                     self._take_place(places, caller, "requests_at_once")
                     if is_query:
                         self._take_place(places, _QUERIES, "queries_at_once")
-                    response = await run_in_threadpool(handler, request, await self._body(request))
+                    body = await self._body(request)
+                    if request.scope["path"] in _DROPPABLE:
+                        places.enter_context(watching_caller(request.receive))
+                    response = await run_in_threadpool(handler, request, body)
                     if is_query:
                         self._bound(response)
                     return _holding(places.pop_all(), response)

@@ -3,7 +3,7 @@
 import ssl
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,11 +11,12 @@ import httpx
 import msgspec
 
 from hushmeter_core import messages
+from hushmeter_core.abandoning import require_caller
+from hushmeter_core.answer import Failure
 from hushmeter_core.errors import FormatError, HushmeterError, UnavailableError, WrongKeyError
 from hushmeter_core.multikey import trips
 from hushmeter_core.multikey.parameters import Parameters
 from hushmeter_core.multikey.tasks import Answer, Task
-from hushmeter_core.plan import Failure
 
 # Work may take hours. But a helper at work sends a heartbeat, so silence means that it is gone.
 SILENCE_SECONDS = 30
@@ -72,6 +73,7 @@ class RemoteHelper:
         body, began = messages.encode(self.public.key_id, piece), False
         try:
             while True:
+                require_caller()
                 with client.stream("POST", trips.ROUTE, content=body) as response:
                     if began := response.is_success:
                         return self._answers(response, len(piece.tasks))
@@ -86,7 +88,7 @@ class RemoteHelper:
 
     def _answers(self, response: httpx.Response, count: int) -> list[Answer]:
         answers: list[Answer] = []
-        for reply in trips.decode_replies(self.public.key_id, response.iter_raw()):
+        for reply in trips.decode_replies(self.public.key_id, _while_wanted(response.iter_raw())):
             if reply.failure:
                 kind = type(messages.error_from(reply.failure))
                 raise kind(f"{self._name} says: {reply.failure.message}")
@@ -140,6 +142,13 @@ class RemoteHelper:
                 self._client = httpx.Client(**options, timeout=timeout, limits=limits)
                 self._name = f"the helper at {url}"
             return self._client
+
+
+def _while_wanted(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Heartbeats count too. Hanging up makes the helper drop the rest."""
+    for chunk in chunks:
+        require_caller()
+        yield chunk
 
 
 def _trusting(authority: Path | None) -> ssl.SSLContext:

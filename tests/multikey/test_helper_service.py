@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -22,6 +23,7 @@ from hushmeter_core.multikey import helper_key
 from hushmeter_helper.server import HelperServer
 from support.homes import HUSHMETER, ask, cli, kwh, load, running, street, total, wait_until
 from support.multikey import small_helper
+from support.openings import audit_trail
 
 ROWS = street(range(3), range(2))
 QUERY = "SELECT sum(kwh), max(kwh) FROM readings"
@@ -139,6 +141,22 @@ def test_a_query_whose_helper_is_killed_says_so_and_succeeds_after_its_restart(a
     apart.start_helper()
     assert apart.answer() == ANSWER
     assert apart.cloud_process.poll() is None
+
+
+def test_a_query_whose_client_has_gone_is_dropped_by_cloud_and_helper(apart):
+    assert apart.answer() == ANSWER
+    (worker,) = children_of(apart.process)
+    os.kill(worker, signal.SIGSTOP)  # so that the query cannot end by itself
+    try:
+        with subprocess.Popen([*HUSHMETER, "query", QUERY, "--home", apart.analyst.path]) as client:
+            try:
+                wait_until(lambda: "helper_requests_at_work 1" in apart.monitor("/metrics"))
+            finally:
+                client.kill()
+        wait_until(lambda: "helper_requests_at_work 0" in apart.monitor("/metrics"))
+    finally:
+        os.kill(worker, signal.SIGCONT)
+    wait_until(lambda: "the caller left" in audit_trail(apart.cloud, "query")[-1]["detail"])
 
 
 def test_a_wrong_token_is_refused_and_a_token_is_replaced_with_no_gap(apart):

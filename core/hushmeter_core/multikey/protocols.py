@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
 from typing import Generic, TypeVar
 
+from hushmeter_core.abandoning import require_caller
 from hushmeter_core.errors import FormatError, WrongKeyError
 from hushmeter_core.multikey.bcp import Ciphertext, PublicKey, weighted_sum
 from hushmeter_core.multikey.dgk import DgkKey
@@ -106,6 +107,7 @@ class Rounds(Generic[Name, Outcome]):
         return bool(self._waiting)
 
     def start(self, name: Name, exchange: Exchange[Outcome]) -> None:
+        require_caller()
         self._waiting[name] = exchange, next(exchange)
 
     def step(self) -> dict[Name, Outcome]:
@@ -115,6 +117,7 @@ class Rounds(Generic[Name, Outcome]):
         if len(answers) != len(waiting):
             raise FormatError("the helper left a task unanswered: check the helper's version")
         for (name, (exchange, _)), answer in zip(waiting.items(), answers, strict=True):
+            require_caller()
             try:
                 self._waiting[name] = exchange, exchange.send(answer)
             except StopIteration as end:
