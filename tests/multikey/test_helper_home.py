@@ -13,6 +13,7 @@ from hushmeter_core.multikey import helper_key
 from hushmeter_core.multikey.helper_key import pack_helper
 from support.homes import cli, load, street
 from support.multikey import small_helper
+from support.openings import new_recipient
 
 SUM = "SELECT sum(kwh) FROM readings"
 
@@ -109,6 +110,20 @@ def test_check_and_status_know_the_helper(home):
     key.write_bytes(key.read_bytes()[:-1])
     found = json.loads(cli("check", "--home", home.path, "--format", "json", status=1).stdout)
     assert {row["file"] for row in found} == {"helper.token", "credentials.json", "helper.key"}
+
+
+def test_check_takes_a_recipients_public_file_and_finds_its_damage(home, tmp_path):
+    key = new_recipient(home, "council", tmp_path)
+    public = home.analyst / "recipients" / "council.pub"
+    public.chmod(0o644)
+    assert "analyst: sound" in at(home, "check", "--party", "analyst")
+    whole = public.read_bytes()
+    for damaged in (whole[:-1], b"X" + whole[1:], b"", key.read_bytes()):
+        public.write_bytes(damaged)
+        found = at(home, "check", "--party", "analyst", status=1)
+        assert "council.pub" in found and "recipient remove" in found
+    at(home, "recipient", "remove", "council")
+    at(home, "check", "--party", "analyst")
 
 
 def test_a_restore_brings_back_the_key_and_no_revoked_token(home, tmp_path):

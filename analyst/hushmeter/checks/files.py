@@ -10,10 +10,12 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from hushmeter.monitoring.probes import RENEW_WITHIN
+from hushmeter.openings.recipients import LIST_FOLDER
 from hushmeter_core import envelope
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import FormatError, HushmeterError, WrongKeyError
 from hushmeter_core.findings import Findings
+from hushmeter_core.multikey.opening import Recipient
 
 RENEW = "renew it: see `hushmeter tls --help`"
 RESTORE = "put this party's newest backup in place with `hushmeter restore`"
@@ -42,6 +44,9 @@ def check_file(findings: Findings, name: str, path: Path, deployment: Deployment
 
 def is_secret(path: Path, data: bytes, deployment: Deployment | None) -> bool:
     """Raises if the file is damaged or of another deployment. One of no known kind passes."""
+    if path.match(f"{LIST_FOLDER}/*.pub"):
+        _check_recipient(data, deployment)
+        return False
     if data.startswith(b"-----BEGIN ") or path.suffix in (".pem", ".crt"):
         return _pem_is_secret(data)
     if data.startswith(b"HMPB") or path.suffix == ".bin":
@@ -72,6 +77,17 @@ def _check_envelope(path: Path, data: bytes, deployment: Deployment | None) -> N
     named = path.name == f"master-{key_id.hex()}.key"
     if not named and (key_id != deployment.key_id or path.name.startswith("master-")):
         raise WrongKeyError(f"it belongs to master key {key_id.hex()}; put back the right file")
+
+
+def _check_recipient(data: bytes, deployment: Deployment | None) -> None:
+    try:
+        if deployment:
+            Recipient.from_bytes(deployment.parameters, data)
+    except HushmeterError:
+        raise FormatError(
+            "it is no sound public file of a recipient of this deployment; run `hushmeter "
+            "recipient remove`, and add the recipient's file again"
+        ) from None
 
 
 def _check_blob(data: bytes) -> None:

@@ -51,8 +51,9 @@ class RecipientKey:
 
     @classmethod
     def read(cls, path: Path, parameters: Parameters) -> Self:
-        warn_if_exposed(path)
-        return cls.from_bytes(parameters, path.read_bytes())
+        key = cls.from_bytes(parameters, path.read_bytes())
+        warn_if_exposed(path)  # only now is it known to be a secret
+        return key
 
     def write_new(self, path: Path, parameters: Parameters) -> None:
         """Raises FileExistsError, since results may have been delivered to the key there."""
