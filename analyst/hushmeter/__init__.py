@@ -8,7 +8,19 @@ The names in `__all__` are the public API of this package, and so is `hushmeter.
 
 from hushmeter.connection import Connection, connect
 from hushmeter.models.fit import Regression
+from hushmeter.openings.result_file import ResultFile
 from hushmeter.result import Cost, Result, Withholding
 from hushmeter_core.errors import HushmeterError
+from hushmeter_core.multikey.petitions import NoConsentError
 
-__all__ = ["Connection", "Cost", "HushmeterError", "Regression", "Result", "Withholding", "connect"]
+__all__ = [
+    "Connection",
+    "Cost",
+    "HushmeterError",
+    "NoConsentError",
+    "Regression",
+    "Result",
+    "ResultFile",
+    "Withholding",
+    "connect",
+]

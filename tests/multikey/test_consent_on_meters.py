@@ -22,7 +22,6 @@ from hushmeter_cloud.folder import Cloud
 from hushmeter_cloud.multikey.openings_ballot import Ballot
 from hushmeter_cloud.multikey.openings_desk import Desk
 from hushmeter_core.errors import InconsistentError
-from hushmeter_core.multikey.petitions import NoConsentError
 from hushmeter_gateway import consent
 from hushmeter_gateway.blobs import Profile
 from hushmeter_gateway.registry import Registry
@@ -145,7 +144,7 @@ def test_the_firmware_gives_no_share_for_what_the_helper_did_not_sign(town):
     with (
         patch.object(consent, "_requests", changed),
         hushmeter.connect(town.path) as connection,
-        pytest.raises(NoConsentError) as refusal,
+        pytest.raises(hushmeter.NoConsentError) as refusal,
     ):
         connection.query(SQL, consent=True)
     assert refusal.value.obstacles == {"elm-0": "distrusts", "elm-1": "distrusts"}

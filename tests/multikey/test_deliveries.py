@@ -8,10 +8,10 @@ import msgspec
 import pytest
 
 import hushmeter
+from hushmeter import ResultFile
 from hushmeter.analyst import Analyst
 from hushmeter.importer.ledger import locked_ledger
 from hushmeter.openings.recipients import RecipientKey, own_key
-from hushmeter.openings.result_file import ResultFile
 from hushmeter_core.errors import FormatError, InconsistentError, QueryError, WrongKeyError
 from hushmeter_core.multikey.enrolment import key_of, pack_member, unpack_member
 from hushmeter_core.multikey.opening import Opening, Recipient
