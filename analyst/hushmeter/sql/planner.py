@@ -2,24 +2,26 @@
 
 from dataclasses import replace
 
-import duckdb
 from sqlglot import exp
 
 from hushmeter.analyst import Analyst
 from hushmeter.sql import syntax
 from hushmeter.sql.allowance import Allowance
 from hushmeter.sql.dialect import parse_expression, to_sql
+from hushmeter.sql.freezing import Freezer
 from hushmeter.sql.grid import Grid, build_grid, grid_query
+from hushmeter.sql.narrowing import narrowed
 from hushmeter.sql.relation import Relation, RelationBuilder
 from hushmeter.sql.scan import Scan, Scanner
 from hushmeter.sql.selections import SLOT_BITS
-from hushmeter.sql.sources import Flow, is_plain, point_at, reader_of, sources, table_name
+from hushmeter.sql.sources import Flow, point_at, reader_of, sources, table_name
 from hushmeter.sql.steps import Step
 from hushmeter.sql.sums_step import SumsStep
 from hushmeter.sql.table_steps import SeriesStep, TotalsStep
 from hushmeter.sql.workspace import Workspace
+from hushmeter_core.catalogue import Catalogue, Cohort
 from hushmeter_core.errors import DegreeError, PolicyError, QueryError
-from hushmeter_core.plan import NO_PAIRS, Catalogue, Cohort, Source
+from hushmeter_core.plan import NO_PAIRS, Source
 
 
 class Planner:
@@ -45,8 +47,9 @@ class Planner:
         secret = {name: {"value"} for name, series in workspace.series.items() if series.secret}
         self._flow = Flow({"readings": workspace.channels.keys(), **secret})
         self._decrypted_series: set[str] = set()  # its views, and the tables made from them
+        self._freezer = Freezer(workspace, self._flow, self._decrypted_series)
         self.steps: list[Step] = []
-        self.frozen: list[tuple[str, str]] = []  # table, query
+        self.frozen = self._freezer.tables
         self.is_tentative = False
 
     def plan(self, tree: exp.Expr) -> None:
@@ -104,32 +107,11 @@ class Planner:
         self._use_all_totals(table)
 
     def _use_all_totals(self, table: exp.Expr) -> None:
-        view, select = self._workspace.empty_rows("totals", Relation.cell(0)), reader_of(table)
-        source = exp.to_table(view).as_(table.alias_or_name, quoted=True, table=True)
-        chosen = exp.Select(expressions=[exp.Star()], from_=exp.From(this=source))
-        chosen.parent, chosen.arg_key = select, "where"  # so that it sees the same WITH queries
-        if select and is_plain(table):
-            for condition in syntax.conjuncts(select):
-                early = syntax.filters_early(select, condition, table.alias_or_name)
-                if early and self._narrows(chosen, condition):
-                    chosen.where(exp.paren(condition), copy=False)
+        view = self._workspace.empty_rows("totals", Relation.cell(0))
+        chosen = narrowed(self._workspace, table, view)
         scan = Scan(chosen, Relation("totals", [view]), [exp.column("cohort"), exp.column("ts")])
         self._run(TotalsStep(self._workspace, view, self._grid(scan)))
         point_at(table, view)
-
-    def _narrows(self, chosen: exp.Select, condition: exp.Expr) -> bool:
-        """Whether a condition needs nothing but cohort and time, so that the cloud can apply it."""
-        query = f"SELECT 1 {syntax.from_clause(chosen)} WHERE {to_sql(condition)}"
-        if condition.find(exp.Columns, exp.PositionalColumn, exp.Query) or (
-            syntax.column_names(condition) - {"cohort", "ts"}
-            or any(map(syntax.is_volatile, condition.walk()))
-        ):
-            return False
-        try:
-            self._workspace.columns_of(chosen, query)
-        except QueryError:
-            return False
-        return True
 
     def _sums(self, select: exp.Select, source: Source) -> SumsStep:
         abilities = self._workspace.abilities
@@ -194,29 +176,6 @@ class Planner:
         if self._allowance and step.answer.noise:
             self._allowance.note(step.answer.noise)
 
-    def _freeze_subqueries(self, node: exp.Expr) -> None:
-        """They are read for the plan and again for the result, and must agree even on ties."""
-        for child in [] if self._dry else list(node.iter_expressions()):
-            if self._flow.passes_rows(child):
-                self._freeze_subqueries(child.this)
-            elif isinstance(child, exp.Select | exp.SetOperation):
-                if table := self._frozen(child, to_sql(child)):
-                    child.replace(parse_expression(f"SELECT * FROM {table}"))
-            elif isinstance(child, exp.Table) and not table_name(child) and syntax.cte_of(child):
-                if table := self._frozen(child, f"SELECT * FROM {to_sql(child.this)}"):
-                    point_at(child, table)
-            elif not isinstance(child, exp.With):
-                self._freeze_subqueries(child)
-
-    def _frozen(self, place: exp.Expr, sql: str) -> str | None:
-        query = syntax.with_ctes(place.parent or place, sql)
-        try:
-            table, _ = self._workspace.table(query)
-        except (duckdb.BinderException, duckdb.CatalogException):  # it depends on an outer query
-            return None
-        self.frozen.append((table, query))
-        if any(
-            t.name in self._decrypted_series for t in parse_expression(query).find_all(exp.Table)
-        ):
-            self._decrypted_series.add(table)
-        return table
+    def _freeze_subqueries(self, select: exp.Select) -> None:
+        if not self._dry:
+            self._freezer.freeze(select)
