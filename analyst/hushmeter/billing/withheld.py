@@ -11,7 +11,7 @@ from hushmeter_core.deployment import Deployment
 _EXPLANATIONS = {
     Obstacle.NO_TARIFF: "no tariff is assigned. Name one with --tariff",
     Obstacle.NO_READINGS: "the cloud has no kwh reading in {period}. Check the period, or import "
-    "its readings",
+    "its readings. Those that were erased, or came in a relaying chain, cannot be billed",
     Obstacle.TOTALS_ONLY: "a bill needs single readings, and under `--forward totals` they never "
     "leave the gateway. Query `totals` for a cohort's cost; for bills, collect with "
     "`--forward all`",
