@@ -6,9 +6,11 @@ BIN := .venv/bin
 JOBS := $(shell nproc 2>/dev/null || echo 2)
 NATIVE := CMakeLists.txt $(shell find core/native cloud/native -type f)
 FIRMWARE := $(MAKE) --no-print-directory -s -j$(JOBS) -C firmware
+# seal-python has no wheel for Linux on Arm.
+LATTICE := $(if $(filter x86_64,$(shell uname -m)),.venv/installed-lattice)
 BUILD_TOOLS := build-essential bzip2 ca-certificates curl dpkg-dev xz-utils
 
-setup: host-tools firmware
+setup: host-tools firmware $(LATTICE)
 	@scripts/need-renode
 	@echo "Ready: $(BIN)/hushmeter"
 
@@ -54,7 +56,8 @@ lint: .venv/installed-dev
 
 # A missed target fails the run, but stops no other part.
 bench: setup .venv/installed-bench
-	@status=0; for part in bench bench.importing bench.scale bench.multikey bench.firmware bench.images; do \
+	@status=0; for part in bench bench.importing bench.scale bench.multikey bench.lattice \
+		bench.firmware bench.images; do \
 		$(BIN)/python -m $$part || status=1; done; exit $$status
 
 clean:

@@ -5,6 +5,7 @@ from enum import StrEnum
 import msgspec
 
 from hushmeter_core.blocks import U16
+from hushmeter_core.lattice.wire import Wanted
 from hushmeter_core.multikey.layout import Layout
 from hushmeter_core.multikey.opening import Delivery
 from hushmeter_core.privacy import Noise
@@ -69,6 +70,7 @@ class Results(msgspec.Struct, tag=True):
     noise: Noise | None = None
     delivery: Delivery | None = None  # on the multi-key engine, in place of `sums`
     layout: Layout | None = None  # of the sums in `delivery`
+    wanted: Wanted | None = None  # what a lattice plan lacks, in place of all else
 
 
 class Failure(msgspec.Struct, tag=True):

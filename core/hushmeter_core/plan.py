@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from hushmeter_core.blocks import KeyId, Name
 from hushmeter_core.channels import MEASURED_CHANNELS
+from hushmeter_core.lattice.wire import Lattice
 from hushmeter_core.multikey.opening import Opening
 from hushmeter_core.pages import SLOT_LIMIT
 from hushmeter_core.privacy import Spending
@@ -129,6 +130,7 @@ class Plan(msgspec.Struct):
     spending: Spending | None = None
     derived: Annotated[list[Derived], Meta(max_length=MAX_DERIVED)] = []
     opening: Opening | None = None  # which the multi-key engine needs
+    lattice: Lattice | None = None
 
     @property
     def compares(self) -> bool:

@@ -1,0 +1,1 @@
+"""Packed BGV on Microsoft SEAL, for sums of higher degree. See docs/lattice.md."""

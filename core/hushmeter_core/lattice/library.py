@@ -1,0 +1,22 @@
+"""The one place that imports SEAL, which is an optional extra."""
+
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+from hushmeter_core.errors import UnavailableError
+
+INSTALL = "run `pip install 'hushmeter[lattice]'`"
+
+
+@cache
+def is_installed() -> bool:
+    return find_spec("seal") is not None
+
+
+def seal() -> Any:
+    if not is_installed():
+        raise UnavailableError(f"lattice encryption needs Microsoft SEAL: {INSTALL}")
+    import seal
+
+    return seal
