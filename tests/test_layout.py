@@ -23,6 +23,8 @@ DECRYPTION = (
     "hushmeter_core.keygen",
     "hushmeter_core.labhe",
     "hushmeter_core._decryption",
+    "hushmeter_core.lattice.secret",
+    "hushmeter_core.lattice_data.owner",
     "hushmeter_core.multikey.trapdoor",
     "hushmeter_core.multikey.dgk_secret",
     "hushmeter_core.multikey.helper",

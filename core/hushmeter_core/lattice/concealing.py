@@ -54,11 +54,11 @@ def flood(
     evaluator = context.evaluator
     result = evaluator.relinearize(total.ciphertext, relinearising)
     evaluator.add_plain_inplace(result, context.encoder.encode(mask))
-    evaluator.add_inplace(result, _noisy_zero(context, public))
+    evaluator.add_inplace(result, noisy_zero(context, public))
     return result
 
 
-def _noisy_zero(context: Context, public: Any) -> Ciphertext:
+def noisy_zero(context: Context, public: Any) -> Ciphertext:
     """SEAL cannot add noise, so it goes into the bytes, which end with c0 and c1 by prime."""
     ring, t, evaluator = context.ring, context.modulus, context.evaluator
     zero = seal().Encryptor(context.native, public).encrypt_zero()
@@ -71,4 +71,4 @@ def _noisy_zero(context: Context, public: Any) -> Ciphertext:
     for row, prime in zip(parts[0], ring.primes, strict=False):
         row += modular.times(modular.of_limbs(noise, prime, -(1 << bits)), t, prime)
         row %= np.uint64(prime)
-    return context.load(head + parts.tobytes())  # which transforms it back
+    return context.native.from_cipher_str(head + parts.tobytes())  # which transforms it back

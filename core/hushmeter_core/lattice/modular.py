@@ -45,12 +45,14 @@ def uniform(size: int, modulus: int) -> Residues:
 
 
 def group_sums(values: Residues, groups: NDArray[np.int64], modulus: int) -> dict[int, int]:
-    """For each group that occurs. Halves of at most 2^20 values add exactly as doubles."""
+    """For each group that occurs. Halves add exactly, up to 2^32 values."""
     names, ranks = np.unique(groups, return_inverse=True)
-    high, low = (np.bincount(ranks, half).tolist() for half in (values >> _HALF, values & _LOW))
+    high, low = np.zeros((2, len(names)), np.uint64)
+    np.add.at(high, ranks, values >> _HALF)
+    np.add.at(low, ranks, values & _LOW)
     return {
-        name: ((int(upper) << 32) + int(lower)) % modulus
-        for name, upper, lower in zip(names.tolist(), high, low, strict=True)
+        name: ((upper << 32) + lower) % modulus
+        for name, upper, lower in zip(names.tolist(), high.tolist(), low.tolist(), strict=True)
     }
 
 

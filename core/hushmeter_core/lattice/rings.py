@@ -18,11 +18,13 @@ MAX_MODULI = 8
 BLOCKS_PER_SUM = 1 << 8
 FLOOD_BITS = 40
 
-# The HomomorphicEncryption.org standard's largest moduli for 128 bits, which SEAL enforces too.
-_MODULUS_BITS = {8192: 218, 16384: 438, 32768: 881}
+# The largest moduli for 128 classical bits and a ternary secret, by HomomorphicEncryption.org's
+# current tables. SEAL enforces its older ones, which allow 218, 438 and 881.
+_MODULUS_BITS = {8192: 214, 16384: 430, 32768: 868}
 _PRIME_BITS = 60  # the most that SEAL takes
 _LEAST_PRIME_BITS = 30
-_ERROR = 21  # SEAL's errors never pass this
+_MOST_DATA_PRIMES = 10  # with more, one key would not fit a request of 64 MB
+_ERROR = 21  # SEAL's errors are centred binomial: one sum of 21 bits less another
 _HEADROOM = 8  # so that a sound result still shows a noise budget
 
 
@@ -55,7 +57,10 @@ class Ring:
 
     @property
     def switching_noise(self) -> int:
-        """What a relinearisation, a public-key encryption or a switch of modulus can add."""
+        """What a relinearisation, a public-key encryption or a switch of modulus can add.
+
+        Each part of the key has an error, times a digit below a prime, over the special prime.
+        """
         keys = (self.data_primes + 3) * self.slots * _ERROR * self.primes[0] // self.primes[-1]
         return self._t * keys + self._rounding_noise
 
@@ -107,6 +112,7 @@ class Ring:
 
     @property
     def _rounding_noise(self) -> int:
+        """Dividing by a prime moves c0 and c1 by under t each, and later ones shrink that."""
         return 2 * self._t * (self.slots + 1)
 
     @property
@@ -117,7 +123,7 @@ class Ring:
 
 @cache
 def ring_for(degree: int) -> Ring:
-    """The one with the fewest bytes for a bit of plaintext, and of those the smallest."""
+    """The one with the fewest primes for a bit of plaintext. A larger one must save a sixth."""
     if not 2 <= degree <= HIGHEST_DEGREE:
         raise DegreeError(
             f"the lattice evaluator multiplies 2 to {HIGHEST_DEGREE} values, not {degree}: use a "
@@ -125,7 +131,8 @@ def ring_for(degree: int) -> Ring:
         )
     widest: list[Ring] = []
     for slots, bits in _MODULUS_BITS.items():
-        for primes in range(2, (bits - _LEAST_PRIME_BITS) // _PRIME_BITS + 1):
+        most = min((bits - _LEAST_PRIME_BITS) // _PRIME_BITS, _MOST_DATA_PRIMES)
+        for primes in range(2, most + 1):
             sizes = range(_PRIME_BITS, _LEAST_PRIME_BITS - 1, -1)
             rings = (Ring(degree, slots, size, primes) for size in sizes)
             widest += islice((ring for ring in rings if ring._has_room), 1)
