@@ -17,6 +17,8 @@ from hushmeter_cloud.customers import assign
 from hushmeter_cloud.evaluator import Evaluate
 from hushmeter_cloud.folder import Cloud, Role
 from hushmeter_cloud.guard import Guard, Handler
+from hushmeter_cloud.lattice.api import LatticeApi, TakeUpload
+from hushmeter_cloud.lattice.offer import offer_of
 from hushmeter_cloud.moves import moves_of
 from hushmeter_cloud.multikey.openings_api import OpeningsApi
 from hushmeter_cloud.ownership import grant, require_own
@@ -40,13 +42,16 @@ from hushmeter_core.handoff import Batch, Claim, Declared, Holdings, HoldingsReq
 from hushmeter_core.series import SeriesAddition, SeriesList, SeriesRequest
 
 
-def build_app(cloud: Cloud, evaluate: Evaluate) -> Starlette:
+def build_app(cloud: Cloud, evaluate: Evaluate, take_upload: TakeUpload) -> Starlette:
     log = open_log(cloud)
     guard = Guard(cloud, log)
     api = _Api(cloud, evaluate, guard.stores, log)
+    lattice = LatticeApi(cloud, take_upload, guard.stores, log, api.policy)
     analysts = (Role.STATISTICS, Role.BILLING)
     guarded: list[tuple[str, str, Sequence[Role], Handler]] = [
         ("POST", "/v1/queries", [Role.STATISTICS], api.queries),
+        ("POST", "/v1/forecasts", [Role.STATISTICS], lattice.forecasts),
+        ("POST", "/v1/lifts", [Role.STATISTICS], lattice.lifts),
         ("POST", "/v1/openings", [Role.STATISTICS], api.openings.petition),
         ("POST", "/v1/openings/verdict", [Role.STATISTICS], api.openings.verdict),
         ("POST", "/v1/comparisons", [Role.STATISTICS], api.openings.compare),
@@ -75,9 +80,9 @@ class _Api:
     def __init__(self, cloud: Cloud, evaluate: Evaluate, stores: StorePool, log: AuditLog) -> None:
         self._store = stores.borrow
         self._log = log
-        self._policy = LivePolicy(cloud, log).current
+        self.policy = LivePolicy(cloud, log).current
         self._queries = Queries(cloud, evaluate, stores, log)
-        self.openings = OpeningsApi(cloud, self._queries.openings, stores, log, self._policy)
+        self.openings = OpeningsApi(cloud, self._queries.openings, stores, log, self.policy)
         self._cloud = cloud
         self._key_id = cloud.deployment.key_id
 
@@ -104,7 +109,7 @@ class _Api:
             return self._reply(Holdings(store.holdings(meters), first_page, erased))
 
     def catalogue(self, request: Request, body: bytes) -> Response:
-        policy, with_meters = self._policy(), "meters" in request.query_params
+        policy, with_meters = self.policy(), "meters" in request.query_params
         if with_meters:
             with audited(self._log, request, body, "catalogue", "meters' names", durable=False):
                 policy.allow_choosing_meters()
@@ -113,9 +118,8 @@ class _Api:
             series = list_series(store)
         interval = self._cloud.deployment.interval
         budget = self._queries.accountant.budget(policy.privacy) if policy.privacy else None
-        return self._reply(
-            Catalogue(interval, policy.name, policy.min_cohort, channels, cohorts, series, budget)
-        )
+        rules, offer = (policy.name, policy.min_cohort), offer_of(self._cloud.deployment, policy)
+        return self._reply(Catalogue(interval, *rules, channels, cohorts, series, budget, offer))
 
     def seeds(self, request: Request, body: bytes) -> Response:
         seeds = messages.decode(self._key_id, body, SeedRequest).seeds
@@ -147,7 +151,7 @@ class _Api:
 
     def bills(self, request: Request, body: bytes) -> Response:
         wanted = messages.decode(self._key_id, body, BillRequest)
-        policy, summary = self._policy(), summaries.of_bill_request(wanted)
+        policy, summary = self.policy(), summaries.of_bill_request(wanted)
         with audited(self._log, request, body, "bill", summary) as question, self._store() as store:
             page = answer_bills(store, policy, wanted, self._cloud.open_helper)
             question.detail = summaries.of_bills(page)
@@ -159,7 +163,7 @@ class _Api:
 
     def change_period(self, request: Request, body: bytes) -> Response:
         change = messages.decode(self._key_id, body, PeriodChange)
-        policy, summary = self._policy(), summaries.of_period_change(change)
+        policy, summary = self.policy(), summaries.of_period_change(change)
         with audited(self._log, request, body, "period", summary), self._store() as store:
             return self._reply(change_period(store, policy, change))
 
@@ -170,7 +174,7 @@ class _Api:
             return self._reply(assign(store, assignment))
 
     def queries(self, request: Request, body: bytes) -> Response:
-        return self._queries.answer(self._policy(), request, body)
+        return self._queries.answer(self.policy(), request, body)
 
     def _reply(self, message: msgspec.Struct) -> Response:
         return Response(messages.encode(self._key_id, message), media_type=messages.MEDIA_TYPE)

@@ -17,6 +17,7 @@ from hushmeter_core.billing import (
 )
 from hushmeter_core.channels import Channel, channel_name
 from hushmeter_core.deployment import Deployment
+from hushmeter_core.lattice.wire import Lifted, Upload, Wanted
 from hushmeter_core.plan import DERIVED, Plan, Term
 from hushmeter_core.privacy import as_epsilon
 from hushmeter_core.runs import SEGMENT
@@ -55,6 +56,8 @@ def of_plan(deployment: Deployment, channels: Sequence[Channel], plan: Plan) -> 
     words += [_span(deployment, plan), _counted(plan.groups, "group")]
     words += ["paired readings"] * any(selection.partner for selection in plan.selections)
     words += ["secret weights"] * bool(plan.weighting) + ["dry run"] * plan.dry
+    if plan.lattice:
+        words.append(f"lattice of degree {plan.lattice.degree}")
     if opening := plan.opening:
         recipient = f", recipient {opening.recipient.name}" if opening.recipient else ""
         words.append(f"opening {opening.way}{recipient}")
@@ -68,6 +71,21 @@ def of_withheld(channels: Sequence[Channel], counts: Mapping[tuple[int, Reason],
         f"{count:,} {channel_name(channel, channels)} {reason}"
         for (channel, reason), count in sorted(counts.items())
     )
+
+
+def of_wanted(wanted: Wanted) -> str:
+    blocks = sum(len(block.numbers) for block in wanted.blocks)
+    return f"put off for {_counted(len(wanted.keys), 'key')} and {_counted(blocks, 'block')}"
+
+
+def of_upload(upload: Upload) -> str:
+    keys = sorted({each.key.hex() for each in upload.keys} | {m.key.hex() for m in upload.masks})
+    sent = f"{_counted(len(upload.keys), 'key')}, masks of {_counted(len(upload.masks), 'block')}"
+    return f"{sent}; under {_some(keys) or 'no key'}"
+
+
+def of_lifted(lifted: Lifted) -> str:
+    return f"lifted {_counted(lifted.blocks, 'block')}"
 
 
 def of_seeds(seeds: Sequence[bytes]) -> str:

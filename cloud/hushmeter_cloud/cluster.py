@@ -1,9 +1,13 @@
 """Maps a plan's pieces over Dask workers, and reduces their partial ciphertexts."""
 
+import warnings
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
+from uuid import uuid4
 
 from msgspec.structs import replace
 
@@ -31,6 +35,9 @@ def run_task(policy: Policy, plan: Plan, pieces: list[Piece]) -> tuple[list[Foun
 
 
 class Cluster:
+    portable = True
+    shares_disk = False
+
     def __init__(self, address: str) -> None:
         if find_spec("distributed") is None:
             raise UnavailableError("--scheduler needs Dask: run `pip install 'hushmeter[dask]'`")
@@ -42,6 +49,32 @@ class Cluster:
 
     def runner(self, policy: Policy, plan: Plan, totals: Sequence[Accumulator]) -> "_Tasks":
         return _Tasks(self, policy, replace(plan, selections=[], weighting=None), totals)
+
+    def width(self) -> int:
+        with _guarded():
+            return max(int(sum(self.client().nthreads().values())), 1)
+
+    def submit(self, function: Callable[..., Any], *arguments: object) -> Callable[[], Any]:
+        """Call what it returns for the result."""
+        with _guarded(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # blocks are used only once
+            future = self.client().submit(partial(function, *arguments), key=uuid4().hex)
+        return partial(self.result, future)
+
+    def result(self, future: Any) -> Any:
+        """If a worker dies, Dask runs its tasks again on another."""
+        alone = 0
+        with _guarded():
+            while alone < PATIENCE:
+                try:
+                    return future.result(timeout=_POLL)
+                except TimeoutError:
+                    if future.status == "error":
+                        raise
+                    alone = 0 if future.client.nthreads() else alone + _POLL
+        raise UnavailableError(
+            f"the Dask scheduler at {self.address} has no worker: start `dask worker`"
+        )
 
     def client(self) -> Any:
         if self._client.status != "running":  # the scheduler was restarted
@@ -74,13 +107,15 @@ class _Tasks:
     def submit(self, piece: Piece, deliver: Callable[[Found], None]) -> None:
         self._batch.append((piece, deliver))
         if sum(piece.cells for piece, _ in self._batch) >= CELLS_PER_TASK:
-            self._guarded(self._send)
+            with _guarded():
+                self._send()
 
     def finish(self) -> None:
-        if self._batch:
-            self._guarded(self._send)
-        while self._running:
-            self._guarded(self._reduce)
+        with _guarded():
+            if self._batch:
+                self._send()
+            while self._running:
+                self._reduce()
 
     def _send(self) -> None:
         """Few tasks wait at a time, since each holds its fresh records."""
@@ -93,35 +128,21 @@ class _Tasks:
 
     def _reduce(self) -> None:
         future, deliveries = self._running.popleft()
-        found, partials = self._result(future)
-        for total, partial in zip(self._totals, partials, strict=True):
-            total.merge(partial)
+        found, partials = self._cluster.result(future)
+        for total, part in zip(self._totals, partials, strict=True):
+            total.merge(part)
         for deliver, each in zip(deliveries, found, strict=True):
             deliver(each)
 
-    def _result(self, future: Any) -> tuple[list[Found], list[Partial]]:
-        """If a worker dies, Dask runs its tasks again on another."""
-        alone = 0
-        while alone < PATIENCE:
-            try:
-                result: tuple[list[Found], list[Partial]] = future.result(timeout=_POLL)
-            except TimeoutError:
-                if future.status == "error":
-                    raise
-                alone = 0 if future.client.nthreads() else alone + _POLL
-            else:
-                return result
-        raise UnavailableError(
-            f"the Dask scheduler at {self._cluster.address} has no worker: start `dask worker`"
-        )
 
-    def _guarded(self, step: Callable[[], None]) -> None:
-        try:
-            step()
-        except HushmeterError:
-            raise
-        except Exception as error:  # whatever a worker or the scheduler met
-            raise UnavailableError(
-                f"evaluation on Dask failed ({type(error).__name__}: {error}): check that the "
-                "scheduler runs, and that its workers have this hushmeter and reach the segments"
-            ) from None
+@contextmanager
+def _guarded() -> Iterator[None]:
+    try:
+        yield
+    except HushmeterError:
+        raise
+    except Exception as error:  # whatever a worker or the scheduler met
+        raise UnavailableError(
+            f"evaluation on Dask failed ({type(error).__name__}: {error}): check that the "
+            "scheduler runs, and that its workers have this hushmeter and reach the segments"
+        ) from None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from hushmeter_cloud import reclaiming, retention
 from hushmeter_cloud.folder import Cloud
+from hushmeter_cloud.lattice.cache import clear_past, past_generations
 from hushmeter_cloud.maintenance_lock import maintenance_lock
 from hushmeter_cloud.manifests import Place
 from hushmeter_cloud.segment_draft import SegmentDraft
@@ -94,6 +95,7 @@ class Compaction:
         if not self._should_stop():
             reclaiming.scrub(store, self._patience())
             reclaiming.empty_log(store, lambda: True)
+        clear_past(store)
         self._outcome.leftovers = has_leftovers(store)
         return self._outcome
 
@@ -175,4 +177,6 @@ class Compaction:
 
 def has_leftovers(store: Store) -> bool:
     query = "SELECT EXISTS (SELECT 1 FROM garbage) OR EXISTS (SELECT 1 FROM segments WHERE stale)"
-    return bool(store.db.execute(query).fetchone()[0]) or store.settings().needs_scrub
+    if store.db.execute(query).fetchone()[0]:
+        return True
+    return store.settings().needs_scrub or bool(past_generations(store))

@@ -14,11 +14,11 @@ from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.sensitivity import Contributions
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.terms import Found, add_piece, add_plain
-from hushmeter_core.answer import Part, Results
+from hushmeter_core.answer import Answered, Part, Results
 from hushmeter_core.plan import Plan, Selection
 from hushmeter_core.privacy import Noise
 
-Evaluate = Callable[[Store, Policy, Plan], Iterator[Part | Results]]
+Evaluate = Callable[[Store, Policy, Plan, str], Iterator[Answered]]  # the last is who asks
 
 
 class Runner(Protocol):

@@ -27,9 +27,14 @@ from hushmeter_core.errors import FormatError, HushmeterError, PolicyError, Unav
 Handler = Callable[[Request, bytes], Response]
 
 _QUERIES = "/v1/queries"
-_COSTLY = (_QUERIES, "/v1/openings", "/v1/comparisons")
+_COSTLY = (_QUERIES, "/v1/forecasts", "/v1/openings", "/v1/comparisons")
 _DROPPABLE = (*_COSTLY, "/v1/bills")  # of no use to anyone but their caller
-_BODY_LIMITS = {_QUERIES: "plan_bytes", "/v1/batches": "batch_bytes"}
+_BODY_LIMITS = {
+    _QUERIES: "plan_bytes",
+    "/v1/batches": "batch_bytes",
+    "/v1/forecasts": "plan_bytes",
+    "/v1/lifts": "lift_bytes",
+}
 
 
 class Guard:
@@ -82,7 +87,7 @@ class Guard:
 
     def _admit(self, request: Request, roles: Sequence[Role]) -> Caller:
         """A flood from an address never shuts out a caller there that has a token."""
-        token = request.headers.get("authorization", "").removeprefix("Bearer ")
+        token = _token(request)
         # An indexed read, which no writer holds up, is quicker than a change of thread.
         with self._token_stores.borrow() as store:
             request.state.caller = caller = identify(store, token)
@@ -114,16 +119,16 @@ class Guard:
 
     async def _body(self, request: Request) -> bytes:
         limits, name = self._limits, _BODY_LIMITS.get(request.scope["path"], "request_bytes")
-        most, body = getattr(limits, name), bytearray()
+        most, size, chunks = getattr(limits, name), 0, list[bytes]()
         try:
             if int(request.headers.get("content-length", 0)) <= most:
                 async with asyncio.timeout(limits.body_seconds):
                     async for chunk in request.stream():
-                        body += chunk
-                        if len(body) > most:
+                        chunks.append(chunk)
+                        if (size := size + len(chunk)) > most:
                             break
                     else:
-                        return bytes(body)
+                        return b"".join(chunks)
         except TimeoutError:
             slow = limits.exceeded("the request's time", "body_seconds", "send it again")
             raise TurnAwayError(408, UnavailableError(slow)) from None
@@ -157,6 +162,15 @@ class Guard:
             self.stores.close()
             self._token_stores.close()
             self._audit.close()
+
+
+def owner_of(request: Request) -> str:
+    """Stands for the caller's token. A credential's name would pass to its replacement."""
+    return messages.token_digest(_token(request))[:16].hex()
+
+
+def _token(request: Request) -> str:
+    return request.headers.get("authorization", "").removeprefix("Bearer ")
 
 
 def limit_open_routes(app: ASGIApp, limits: Limits) -> ASGIApp:

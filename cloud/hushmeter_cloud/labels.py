@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushmeter_cloud.factors import Factor
 from hushmeter_cloud.window import Flags
@@ -19,19 +21,26 @@ def labels_of(factors: Sequence[Factor], cells: Flags, slots: Integers) -> Label
         (factor.overlay.view(factor.sheet.seed), factor.overlay.view(factor.sheet.revision))
         for factor in factors
     ]
-    continues = np.zeros((cells.shape[0], cells.shape[1] + 1), np.bool_)
-    continues[:, 1:-1] = cells[:, 1:] & cells[:, :-1]
-    for array in (array for sheet in sheets for array in sheet):
-        continues[:, 1:-1] &= array[:, 1:] == array[:, :-1]
-    starts = rows, firsts = np.nonzero(cells & ~continues[:, :-1])
-    lasts = np.nonzero(cells & ~continues[:, 1:])[1]
+    rows, firsts, counts = run_edges(cells, [array for sheet in sheets for array in sheet])
+    starts = rows, firsts
     runs = np.zeros(len(rows), run_type(len(factors)))
-    runs["meter"], runs["first"], runs["count"] = rows, slots[firsts], lasts - firsts + 1
+    runs["meter"], runs["first"], runs["count"] = rows, slots[firsts], counts
     for position, (seeds, revisions) in enumerate(sheets):
         runs["seed"][:, position] = seeds[starts]
         runs["revision"][:, position] = revisions[starts]
     lags = tuple(factor.overlay.lag for factor in factors)
     return Labels(tuple(factor.channel for factor in factors), lags, runs.tobytes())
+
+
+def run_edges(cells: Flags, arrays: Sequence[NDArray[Any]]) -> tuple[Integers, Integers, Integers]:
+    """The row, first column and length of each stretch of cells in which no array changes."""
+    continues = np.zeros((cells.shape[0], cells.shape[1] + 1), np.bool_)
+    continues[:, 1:-1] = cells[:, 1:] & cells[:, :-1]
+    for array in {id(array): array for array in arrays}.values():  # a power repeats its factor's
+        continues[:, 1:-1] &= array[:, 1:] == array[:, :-1]
+    starts = np.flatnonzero(cells & ~continues[:, :-1])
+    rows, firsts = np.divmod(starts, cells.shape[1])
+    return rows, firsts, np.flatnonzero(cells & ~continues[:, 1:]) - starts + 1
 
 
 def runs_of(labels: Labels) -> Records:

@@ -45,7 +45,7 @@ class Layers:
             try:
                 block = block_from_row(self.deployment.key_id, row)
                 if with_beta and is_full(block):
-                    self._require_betas(block.page)
+                    self.require_betas(block.page)
                     if not block.beta:
                         raise DamagedError
             except DamagedError:
@@ -61,7 +61,7 @@ class Layers:
                 if not slots or held.meter not in meters:
                     continue
                 if with_beta and label.full:
-                    self._require_betas(held.page)
+                    self.require_betas(held.page)
                 try:
                     yield section.block(label, with_beta=with_beta).only(slots)
                 except DamagedError as error:
@@ -102,7 +102,7 @@ class Layers:
         ]
         return [*earlier, *later.values()]
 
-    def _require_betas(self, page: int) -> None:
+    def require_betas(self, page: int) -> None:
         if page < self.betas_from:
             day = self.deployment.time_of(page * PAGE_SLOTS).date()
             kept = self.deployment.time_of(self.betas_from * PAGE_SLOTS)

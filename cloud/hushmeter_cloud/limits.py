@@ -19,7 +19,9 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     batch_bytes: Positive = 64 << 20
     plan_bytes: Positive = 256 << 20
     request_bytes: Positive = 64 << 20
+    lift_bytes: Positive = 128 << 20
     answer_bytes: Positive = 2 << 30
+    lattice_bytes: Positive = 8 << 30
     requests_per_second: Positive = 1000
     anonymous_per_second: Positive = 50
     burst_seconds: Positive = 10

@@ -1,6 +1,6 @@
 """A piece of a selection is one window. It can be evaluated here or sent to a worker."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,7 +13,7 @@ from hushmeter_cloud.store import Store
 from hushmeter_cloud.window import Readings, Window
 from hushmeter_core.channels import product_channel
 from hushmeter_core.pages import PAGE_LIMIT, PAGE_SLOTS
-from hushmeter_core.plan import PARTNER, SERIES, Plan, Selection, Term
+from hushmeter_core.plan import PARTNER, SERIES, Partner, Plan, Selection, Term
 from hushmeter_core.runs import Integers, Records, ends, groups_at, read_segments
 from hushmeter_core.series import SERIES_CHANNEL
 
@@ -82,16 +82,26 @@ def cut_into_pieces(
     *,
     portable: bool,
 ) -> Iterator[Piece]:
-    """`portable` pieces hold all that they need but the stored segments, and can be pickled."""
     if not meters.names or not any(len(each) for each in segments):
         return
-    products = [term.factors for term in plan.terms if len(term.factors) == 2]
+    cut = piece_cutter(store, plan, selection, meters, segments)
+    stored = np.array(store.pages(selection.cohort), np.int64)
+    for pages in page_ranges(stored, segments, len(meters.names)):
+        yield cut(pages, portable)
+
+
+def piece_cutter(
+    store: Store, plan: Plan, selection: Selection, meters: Meters, segments: Sequence[Records]
+) -> Callable[[range, bool], Piece]:
+    """A portable piece holds all that it needs but the stored segments, and can be pickled."""
+    # The lattice multiplies the a values alone.
+    products = [] if plan.lattice else [t.factors for t in plan.terms if len(t.factors) == 2]
     multiplied = set() if plan.dry else {variable for pair in products for variable in pair}
     declared = [channel.id for channel in store.channels()]
     partner = selection.partner
     partners = partner and Meters(store, partner.cohort, list(partner.meters.values()))
 
-    def window(of: Meters, side: int, pages: range) -> Window:
+    def window(of: Meters, side: int, pages: range, portable: bool) -> Window:
         with_beta = {v - side for v in multiplied if side <= v < side + PARTNER}
         if not portable:
             return of.window(store, pages, with_beta)
@@ -102,22 +112,25 @@ def cut_into_pieces(
         }
         return of.window(store.extract(of.cohort, channels, pages, with_beta), pages, with_beta)
 
-    stored = np.array(store.pages(selection.cohort), np.int64)
-    for pages in page_ranges(stored, segments, len(meters.names)):
-        piece = Piece(window(meters, 0, pages), [_within(each, pages) for each in segments])
+    def cut(pages: range, portable: bool) -> Piece:
+        piece = Piece(window(meters, 0, pages, portable), [within(s, pages) for s in segments])
         if partner and partners:
-            shift, column = divmod(partner.lag, PAGE_SLOTS)
-            later = range(pages.start + shift, pages.stop + shift + bool(column))
+            later = window(partners, PARTNER, partner_pages(partner, pages), portable)
             rows = np.array([partners.row_of[partner.meters[meter]] for meter in meters.names])
-            columns = len(pages) * PAGE_SLOTS
-            piece.partner = Overlay(
-                window(partners, PARTNER, later), rows, column, columns, partner.lag
-            )
+            column, columns = partner.lag % PAGE_SLOTS, len(pages) * PAGE_SLOTS
+            piece.partner = Overlay(later, rows, column, columns, partner.lag)
         piece.series = [
             series_factor(store, name, piece.window, with_beta=SERIES + index in multiplied)
             for index, name in enumerate(plan.series)
         ]
-        yield piece
+        return piece
+
+    return cut
+
+
+def partner_pages(partner: Partner, pages: range) -> range:
+    shift, column = divmod(partner.lag, PAGE_SLOTS)
+    return range(pages.start + shift, pages.stop + shift + bool(column))
 
 
 def series_pieces(
@@ -142,19 +155,23 @@ def series_factor(store: Store, name: str, own: Window, *, with_beta: bool) -> F
     return Factor(overlay, SERIES_CHANNEL, sheet, is_series=True)
 
 
-def page_ranges(stored: Integers, segments: Sequence[Records], rows: int) -> Iterator[range]:
-    """Ranges that cover the stored pages which the segments touch, and no others."""
+def touched_pages(stored: Integers, segments: Sequence[Records]) -> Integers:
     touched = np.zeros(len(stored), np.bool_)
     for each in segments:
         starts = np.searchsorted(each["first"], (stored + 1) * PAGE_SLOTS)
         touched |= starts > np.searchsorted(ends(each), stored * PAGE_SLOTS, "right")
-    pages = stored[touched]
+    return stored[touched]
+
+
+def page_ranges(stored: Integers, segments: Sequence[Records], rows: int) -> Iterator[range]:
+    """Ranges that cover the stored pages which the segments touch, and no others."""
+    pages = touched_pages(stored, segments)
     longest = max(1, CELLS_PER_WINDOW // (max(rows, 1) * PAGE_SLOTS))
     for stretch in np.split(pages, np.flatnonzero(np.diff(pages) > 1) + 1):
         for first in stretch[::longest].tolist():
             yield range(first, min(first + longest, int(stretch[-1]) + 1))
 
 
-def _within(segments: Records, pages: range) -> Records:
+def within(segments: Records, pages: range) -> Records:
     first = np.searchsorted(ends(segments), pages.start * PAGE_SLOTS, "right")
     return segments[first : np.searchsorted(segments["first"], pages.stop * PAGE_SLOTS)]

@@ -1,19 +1,28 @@
 """Refuses what can be refused about a plan before its answer starts."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from hushmeter_cloud.lattice.offer import require_offer
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.series import list_series
 from hushmeter_cloud.store import Store
 from hushmeter_core.abilities import USE_MULTIKEY, Abilities, abilities_of
 from hushmeter_core.errors import DegreeError, QueryError
+from hushmeter_core.lattice.wire import Lattice
 from hushmeter_core.plan import DERIVED, MAX_SUMS, PARTNER, SERIES, Plan, Selection, Term, Weighting
 from hushmeter_core.runs import read_segments
 from hushmeter_core.variables import channels_in, is_test
 
 
 def check_plan(store: Store, policy: Policy, plan: Plan) -> None:
-    _check_abilities(abilities_of(store.deployment), plan)
+    abilities = abilities_of(store.deployment)
+    if plan.lattice:
+        require_offer(store.deployment, policy)
+        _check_lattice(plan, plan.lattice)
+        abilities = replace(abilities, degree=plan.lattice.degree)
+    _check_abilities(abilities, plan)
     policy.check(plan)
     if plan.groups * len(plan.terms) > MAX_SUMS:
         raise QueryError(f"the query needs over {MAX_SUMS:,} sums: use fewer groups")
@@ -29,6 +38,13 @@ def check_plan(store: Store, policy: Policy, plan: Plan) -> None:
         _check_selection(plan, selection)
     if plan.weighting:
         _check_weighting(plan, plan.weighting, store.deployment.public.width)
+
+
+def _check_lattice(plan: Plan, lattice: Lattice) -> None:
+    if not 2 <= max(len(term.factors) for term in plan.terms) <= lattice.degree:
+        raise QueryError("a lattice plan has a product, and none of more factors than its degree")
+    if not plan.dry and len(set(lattice.keys)) != len(lattice.keys):
+        raise QueryError("a lattice plan has a different key for each plain modulus")
 
 
 def _check_abilities(abilities: Abilities, plan: Plan) -> None:

@@ -93,6 +93,22 @@ class Policy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 "deployment with `hushmeter init --policy open`"
             )
 
+    def against_lattice(self) -> str:
+        """Why lattice plans and uploads are refused, or nothing."""
+        if self.privacy:
+            return (
+                "refused under differential privacy: the cloud cannot bound what the analyst's "
+                "lattice masks make of a household. Keep to sums, and to products of two "
+                "full-profile readings or declared ones"
+            )
+        if not (self.is_open or self.trust_analyst):
+            return (
+                "refused by the standard policy: this takes the lattice evaluator, and the cloud "
+                "cannot check the analyst's masks for it. Have the operator run "
+                "`hushmeter policy set --trust-analyst`"
+            )
+        return ""
+
     def check(self, plan: Plan) -> None:
         if not self.is_open and any(selection.partner for selection in plan.selections):
             raise PolicyError(NO_PAIRS)

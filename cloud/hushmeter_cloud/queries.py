@@ -14,7 +14,7 @@ from hushmeter_cloud.audit_requests import Question
 from hushmeter_cloud.budget import Accountant
 from hushmeter_cloud.evaluator import Evaluate
 from hushmeter_cloud.folder import Cloud
-from hushmeter_cloud.guard import expected
+from hushmeter_cloud.guard import expected, owner_of
 from hushmeter_cloud.multikey.openings_release import Openings
 from hushmeter_cloud.plans import check_plan
 from hushmeter_cloud.policy import Policy
@@ -24,6 +24,7 @@ from hushmeter_core import messages
 from hushmeter_core.answer import Part, Results
 from hushmeter_core.channels import Channel
 from hushmeter_core.errors import HushmeterError
+from hushmeter_core.lattice.wire import Output
 from hushmeter_core.plan import Plan
 
 _QUICK_SECONDS = 0.05
@@ -53,7 +54,8 @@ class Queries:
                 self._limits.check_answer(plan)
                 if policy.privacy and plan.spending and plan.discloses_readings:
                     self.accountant.check(policy.privacy, plan.spending)
-        items, ready = self._items(policy, plan, question, channels), list[bytes]()
+        items = self._items(policy, plan, question, channels, owner_of(request))
+        ready = list[bytes]()
         # Streaming costs a change of thread an item, which is most of a sum from roll-ups.
         quick = all(len(term.factors) < 2 for term in plan.terms)
         deadline = time.monotonic() + quick * _QUICK_SECONDS
@@ -64,12 +66,17 @@ class Queries:
         return StreamingResponse(chain(ready, items), media_type=messages.MEDIA_TYPE)
 
     def _items(
-        self, policy: Policy, plan: Plan, question: Question, channels: Sequence[Channel]
+        self,
+        policy: Policy,
+        plan: Plan,
+        question: Question,
+        channels: Sequence[Channel],
+        owner: str,
     ) -> Iterator[bytes]:
-        withheld, size = Tally(), 0
+        withheld, size, settled = Tally(), 0, False
         try:
             with self._store() as store, store.transaction(write=False):
-                for item in self._evaluate(store, policy, plan):
+                for item in self._evaluate(store, policy, plan, owner):
                     if isinstance(item, Results):
                         self.openings.hold(question.caller, plan, channels, item)
                     data = messages.encode_item(self._key_id, item)
@@ -79,10 +86,17 @@ class Queries:
                     if isinstance(item, Part):
                         for each in item.withheld:
                             withheld[each.channel, each.reason] += each.readings
-                    else:
+                    elif isinstance(item, Results) and item.wanted:
+                        question.detail = audit_summaries.of_wanted(item.wanted)
+                        question.answered()
+                    elif not settled:  # before the first sums leave
                         question.detail = audit_summaries.of_withheld(channels, withheld)
-                        self._settle(policy, plan, question, item)
-                        data = messages.encode_item(self._key_id, item) if item.noise else data
+                        settled = True
+                        if isinstance(item, Output):
+                            question.answered()
+                        else:
+                            self._settle(policy, plan, question, item)
+                            data = messages.encode_item(self._key_id, item) if item.noise else data
                     yield data
         except (HushmeterError, sqlite3.Error) as error:
             question.failed(failure := expected(error))

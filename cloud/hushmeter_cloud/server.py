@@ -9,12 +9,14 @@ from hushmeter_cloud.cluster import Cluster
 from hushmeter_cloud.evaluator import InProcess, evaluate
 from hushmeter_cloud.folder import Cloud, FindHelper
 from hushmeter_cloud.guard import limit_open_routes
+from hushmeter_cloud.lattice.evaluator import LatticeEvaluator
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.revocations import repeat_revocations
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.upkeep import Upkeep
-from hushmeter_core.answer import Part, Results
+from hushmeter_core.answer import Answered, Part, Results
 from hushmeter_core.errors import InputError, UnavailableError
+from hushmeter_core.lattice.wire import Lifted, Upload
 from hushmeter_core.plan import Plan
 from hushmeter_serving.listener import LOOPBACK, Identity, Listener
 from hushmeter_serving.observed import Observed
@@ -44,7 +46,8 @@ class Server:
             raise InputError("the multi-key engine does not run on Dask: leave out --scheduler")
         self._engine = self._evaluate_multikey if multikey else self._evaluate_labhe
         self._upkeep, self._keeps_up = Upkeep(cloud), upkeep
-        self.app = Observed(limit_open_routes(build_app(cloud, self._evaluate), cloud.limits))
+        app = build_app(cloud, self._evaluate, self._take_upload)
+        self.app = Observed(limit_open_routes(app, cloud.limits))
         repeat_revocations(cloud)
         listener = Listener(host, port, identity, cloud.limits, "cloud")
         try:
@@ -52,6 +55,7 @@ class Server:
         except UnavailableError:
             listener.close()
             raise
+        self._lattice = LatticeEvaluator(cloud, self._cluster)
         self.url, self.port = listener.url, listener.port
         self._thread = ServerThread(self.app, listener, cloud.limits)
 
@@ -65,6 +69,7 @@ class Server:
         self._thread.ask_to_stop()
         self._upkeep.stop()
         self._thread.stop()
+        self._lattice.close()
         if self._cluster:
             self._cluster.close()
 
@@ -72,9 +77,16 @@ class Server:
     def is_running(self) -> bool:
         return self._thread.is_running
 
-    def _evaluate(self, store: Store, policy: Policy, plan: Plan) -> Iterator[Part | Results]:
+    def _evaluate(self, store: Store, policy: Policy, plan: Plan, owner: str) -> Iterator[Answered]:
         with self._upkeep.held_back():
-            yield from self._engine(store, policy, plan)
+            if plan.lattice:
+                yield from self._lattice.evaluate(store, policy, plan, plan.lattice, owner)
+            else:
+                yield from self._engine(store, policy, plan)
+
+    def _take_upload(self, store: Store, upload: Upload, owner: str) -> Lifted:
+        with self._upkeep.held_back():
+            return self._lattice.take(store, upload, owner)
 
     def _evaluate_labhe(self, store: Store, policy: Policy, plan: Plan) -> Iterator[Part | Results]:
         return evaluate(store, policy, plan, self._cluster.runner if self._cluster else InProcess)

@@ -1,6 +1,7 @@
 """What a store holds, and where."""
 
 from hushmeter_cloud.compaction import has_leftovers
+from hushmeter_cloud.lattice.cache import usage
 from hushmeter_cloud.store import STORE_FILE, Store
 from hushmeter_core.deployment import DAY
 from hushmeter_core.pages import PAGE_SLOTS
@@ -20,6 +21,7 @@ def store_status(store: Store) -> dict[str, object]:
     with store.transaction(write=False):
         settings = store.settings()
         files = [store.folder / name for name in (STORE_FILE, f"{STORE_FILE}-wal")]
+        lattice_blocks, lattice_bytes = usage(store)
         return {
             "meters": one("SELECT coalesce(sum(meters), 0) FROM cohort_sizes"),
             "erased_meters": one("SELECT count(*) FROM erased"),
@@ -30,6 +32,8 @@ def store_status(store: Store) -> dict[str, object]:
             "segments": one("SELECT count(*) FROM segments"),
             "a_bytes": one("SELECT coalesce(sum(a_bytes), 0) FROM segments"),
             "beta_bytes": one("SELECT coalesce(sum(beta_bytes), 0) FROM segments"),
+            "lattice_blocks": lattice_blocks,
+            "lattice_bytes": lattice_bytes,
             "location": store.url_of(settings.location),
             "keep_betas": age(settings.keep_betas),
             "keep_days": age(settings.keep_days),

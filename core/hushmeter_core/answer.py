@@ -5,7 +5,7 @@ from enum import StrEnum
 import msgspec
 
 from hushmeter_core.blocks import U16
-from hushmeter_core.lattice.wire import Wanted
+from hushmeter_core.lattice.wire import Output, Wanted
 from hushmeter_core.multikey.layout import Layout
 from hushmeter_core.multikey.opening import Delivery
 from hushmeter_core.privacy import Noise
@@ -80,4 +80,12 @@ class Failure(msgspec.Struct, tag=True):
     message: str
 
 
-AnswerItem = Part | Results | Failure
+class Forecast(msgspec.Struct):
+    """What a plan's products would take without the lattice, judged from a few of its pages."""
+
+    powers: int  # rows that no moment covers and whose betas must be raised, for all products
+    obstacle: str = ""  # why it cannot be answered so, if that is known
+
+
+Answered = Part | Output | Results
+AnswerItem = Answered | Failure

@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from hushmeter_core.blocks import U16, SeedId
 from hushmeter_core.channels import Channel
+from hushmeter_core.lattice.wire import Offer
 from hushmeter_core.privacy import Budget
 from hushmeter_core.series import Series
 
@@ -28,6 +29,7 @@ class Catalogue(msgspec.Struct):
     cohorts: list[Cohort]
     series: list[Series] = []
     budget: Budget | None = None  # under differential privacy
+    lattice: Offer = Offer()
 
 
 class SeedRequest(msgspec.Struct):

@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, urlsplit
 import msgspec
 
 from hushmeter_core import errors
-from hushmeter_core.answer import AnswerItem, Failure, Part, Results
+from hushmeter_core.answer import Answered, AnswerItem, Failure, Results
 from hushmeter_core.envelope import unwrap, wrap
 from hushmeter_core.errors import (
     FormatError,
@@ -53,7 +53,7 @@ def encode_item(key_id: bytes, item: AnswerItem) -> bytes:
     return len(data).to_bytes(_LENGTH_BYTES, "little") + data
 
 
-def decode_items(key_id: bytes, chunks: Iterable[bytes]) -> Iterator[Part | Results]:
+def decode_items(key_id: bytes, chunks: Iterable[bytes]) -> Iterator[Answered]:
     """The items of a streamed answer, which ends in results or in an error."""
     buffer = bytearray()
     for chunk in chunks:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from hushmeter_core import answer, billing, catalogue, handoff, plan, series
+from hushmeter_core.lattice import wire
 from hushmeter_core.messages import MEDIA_TYPE
 from hushmeter_core.multikey import comparison, petitions
 from support.homes import ROOT
@@ -49,6 +50,18 @@ OPERATIONS = {
         "statistics",
         plan.Plan,
         answer.AnswerItem,
+    ),
+    "POST /v1/forecasts": Operation(
+        "Estimate what a plan's products would take without the lattice evaluator",
+        "statistics",
+        plan.Plan,
+        answer.Forecast,
+    ),
+    "POST /v1/lifts": Operation(
+        "Hand in the lattice keys and masks that an answer wanted",
+        "statistics",
+        wire.Upload,
+        wire.Lifted,
     ),
     "POST /v1/openings": Operation(
         "Open held multi-key answers to the homes, or start asking for their consent",

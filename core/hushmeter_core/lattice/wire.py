@@ -61,6 +61,24 @@ class Upload(msgspec.Struct):
     masks: list[Masks] = []
 
 
+class Lifted(msgspec.Struct):
+    """The receipt for an upload. Masks that no query is waiting for are passed over."""
+
+    keys: int
+    blocks: int
+
+
+class Offer(msgspec.Struct, frozen=True):
+    """Whether a cloud takes lattice plans. Each text says why not, and the cure, or is empty."""
+
+    missing: str = "the cloud has no lattice evaluator: have its operator upgrade hushmeter"
+    forbidden: str = ""
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.missing or self.forbidden)
+
+
 class Output(msgspec.Struct, tag=True):
     """Slots of one term's sums, with a ciphertext for each plain modulus.
 
