@@ -7,6 +7,7 @@ from typing import Self
 
 from hushmeter.client import CloudClient
 from hushmeter.keyring import Keyring
+from hushmeter.lattice.keys import LatticeKeys
 from hushmeter.master_files import write_master
 from hushmeter.masters import Masters
 from hushmeter.openings.recipients import RecipientKey, own_key
@@ -27,7 +28,8 @@ class Analyst:
     def __init__(self, folder: Path, cloud_url: str) -> None:
         self.deployment = read_deployment(folder)
         self.folder = folder
-        self._cloud_url = cloud_url
+        self.cloud_url = cloud_url
+        self.uploaded = 0  # bytes of lattice keys and masks
         self._open = ExitStack()
         if self.deployment.engine == "labhe":
             _ = self.master, self.keyring  # so that a bad one is named at once
@@ -65,6 +67,10 @@ class Analyst:
         return keyring
 
     @cached_property
+    def lattice_keys(self) -> LatticeKeys:
+        return LatticeKeys(self.folder, self.deployment, self.masters)
+
+    @cached_property
     def key(self) -> RecipientKey:
         return own_key(self.folder, self.deployment.parameters)
 
@@ -89,7 +95,7 @@ class Analyst:
         return self._client(BILLING_TOKEN_FILE)
 
     def _client(self, token_file: str) -> CloudClient:
-        client = CloudClient.open(self.folder / token_file, self.deployment, self._cloud_url)
+        client = CloudClient.open(self.folder / token_file, self.deployment, self.cloud_url)
         self._open.callback(client.close)
         return client
 

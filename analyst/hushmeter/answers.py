@@ -13,6 +13,8 @@ from hushmeter.decryption import decrypt
 from hushmeter.masks import count_by_group, group_mask_sums, seed_ids
 from hushmeter.unpacking import unpack_terms
 from hushmeter_core.answer import Labels, Part, Reason, Results, Sums
+from hushmeter_core.errors import FormatError
+from hushmeter_core.lattice.wire import Output
 from hushmeter_core.plan import Plan, Selection, Term
 from hushmeter_core.privacy import Noise, noise_bound
 from hushmeter_core.runs import Integers, Records, cut, ends, read_records, read_segments, run_type
@@ -55,7 +57,14 @@ def ask(
     """`row_runs` has the rows of the term `rows`: all, or at least one of each group."""
     reader = Reader(analyst, plan, rows, all_rows=all_rows)
     reader.read()
-    answer, terms = reader.answer, [term for term in plan.terms if term.factors]
+    return decrypted(analyst, plan, reader, magnitudes)
+
+
+def decrypted(
+    analyst: Analyst, plan: Plan, reader: "Reader", magnitudes: Mapping[int, int]
+) -> Answer:
+    """The reader's answer, with the sums that came in its results."""
+    answer, terms = reader.answer, [term for term in plan.terms if reader.is_in_results(term)]
     if plan.dry:
         answer.sums = {term: [0] * plan.groups for term in plan.terms}
         return answer
@@ -68,7 +77,7 @@ def ask(
         answer.sums = {
             term: decrypt(analyst, sums, reader.masks[term], bounds[term], plan.bits)
             for term, sums in zip(plan.terms, reader.results.sums, strict=True)
-            if term.factors
+            if term in bounds
         }
     else:
         answer.sums = unpack_terms(analyst, plan, reader.results, counts, bounds)
@@ -90,7 +99,7 @@ class Reader:
         self._all_rows = all_rows
         self._has_row = np.zeros(plan.groups, np.bool_)
         self.has_masks = analyst.deployment.engine == "labhe"
-        masked = [term for term in plan.terms if term.factors and self.has_masks]
+        masked = [term for term in plan.terms if self.is_in_results(term) and self.has_masks]
         self.masks = {term: np.zeros((plan.groups, 2), np.uint64) for term in masked}
         self.results = Results([])
         self.answer = Answer()
@@ -98,16 +107,24 @@ class Reader:
             readings = self.answer.readings[term] = np.zeros(plan.groups, np.int64)
             self.answer.rows[term] = readings.copy() if plan.source == "totals" else readings
 
+    def is_in_results(self, term: Term) -> bool:
+        return bool(term.factors)
+
     def read(self) -> list[Sums]:
         selections = iter(self._plan.selections)
         for item in self._analyst.cloud.answer(self._plan):
             if isinstance(item, Part):
                 self._read_part(item, next(selections))
+            elif isinstance(item, Output):
+                self._read_output(item)
             else:
                 self.results, self.answer.noise = item, item.noise
                 if item.noise:
                     self.answer.scales = dict(zip(self._plan.terms, item.noise.scales, strict=True))
         return self.results.sums
+
+    def _read_output(self, _: Output) -> None:
+        raise FormatError("the cloud sent lattice sums that were not asked for: check its version")
 
     def _read_part(self, part: Part, selection: Selection) -> None:
         answer = self.answer

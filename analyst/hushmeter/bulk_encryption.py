@@ -1,18 +1,13 @@
 """Makes many multi-key keys and ciphertexts, on all cores.
 
-The work is in processes, since products of this size are too short to give up the GIL for. Each
-runs this module and ends with its input, so none outlives its parent or runs a caller's script.
+The work is in processes, since products of this size are too short to give up the GIL for.
 """
 
-import os
-import pickle
-import subprocess
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
-from typing import IO, NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
+from hushmeter.worker_process import STOPPED, WorkerProcess, serve
 from hushmeter_core.cores import usable_cores
 from hushmeter_core.errors import UnavailableError
 from hushmeter_core.multikey.bcp import PublicKey
@@ -38,7 +33,7 @@ class BulkEncryption:
 
     def __init__(self, parameters: Parameters) -> None:
         self._parameters = parameters
-        self._workers: list[subprocess.Popen[bytes]] = []
+        self._workers: list[WorkerProcess] = []
 
     def __enter__(self) -> Self:
         return self
@@ -48,8 +43,7 @@ class BulkEncryption:
 
     def close(self) -> None:
         while self._workers:
-            with suppress(BrokenPipeError), self._workers.pop() as worker:
-                worker.kill()
+            self._workers.pop().close()
 
     def enrolments(self, seeds: Sequence[Seed]) -> list[SealedSeed]:
         """Each seed's public key, with its proof."""
@@ -72,31 +66,20 @@ class BulkEncryption:
     def _run(self, jobs: Sequence[_Job]) -> list[bytes]:
         own, *others = jobs
         try:
-            self._workers += [_start() for _ in others[len(self._workers) :]]
+            self._workers += [WorkerProcess(__name__) for _ in others[len(self._workers) :]]
             busy = self._workers[: len(others)]
             for worker, job in zip(busy, others, strict=True):
-                _send(cast(IO[bytes], worker.stdin), tuple(job))
+                worker.send(job)
             results = _do(own)
             for worker in busy:
-                results += pickle.load(cast(IO[bytes], worker.stdout))
-        except (OSError, EOFError, pickle.UnpicklingError):
+                results += worker.receive()
+        except STOPPED:
             self.close()
             raise UnavailableError(
                 "a process that was encrypting has stopped, perhaps for lack of memory: run this "
                 "again, and it stores the rest"
             ) from None
         return results
-
-
-def _start() -> subprocess.Popen[bytes]:
-    # In a session of its own, Ctrl-C reaches the parent alone.
-    command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
-    return subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
-
-
-def _send(pipe: IO[bytes], item: object) -> None:
-    pickle.dump(item, pipe)
-    pipe.flush()
 
 
 @cache
@@ -113,7 +96,4 @@ def _do(job: _Job) -> list[bytes]:
 
 
 if __name__ == "__main__":
-    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):  # the parent has gone
-        while True:
-            _send(sys.stdout.buffer, _do(_Job(*pickle.load(sys.stdin.buffer))))
-    os._exit(0)  # with no attempt to flush a broken pipe
+    serve(lambda job: _do(_Job(*job)))

@@ -11,7 +11,7 @@ from hushmeter.http_response import Response
 from hushmeter.party_files import authority_of, read_token
 from hushmeter.transport import Transport
 from hushmeter_core import messages
-from hushmeter_core.answer import Part, Results
+from hushmeter_core.answer import Answered, Forecast
 from hushmeter_core.billing import (
     Assignment,
     AssignmentReceipt,
@@ -22,6 +22,7 @@ from hushmeter_core.billing import (
 )
 from hushmeter_core.catalogue import SEEDS_PER_PAGE, Catalogue, SeedEntry, SeedPage, SeedRequest
 from hushmeter_core.deployment import Deployment
+from hushmeter_core.lattice.wire import Lifted, Upload
 from hushmeter_core.multikey.comparison import ComparisonRequest, Standings
 from hushmeter_core.multikey.petitions import Enquiry, Petition, Verdict
 from hushmeter_core.plan import Plan
@@ -56,11 +57,17 @@ class CloudClient:
             request = SeedRequest(list(seeds[start : start + SEEDS_PER_PAGE]))
             yield self._call(SeedPage, "/v1/seeds", request).entries
 
-    def answer(self, plan: Plan) -> Iterator[Part | Results]:
+    def answer(self, plan: Plan) -> Iterator[Answered]:
         with self._request("/v1/queries", plan) as response:
             chunks = response.chunks()
             yield from messages.decode_items(self._key_id, chunks)
             next(chunks, None)  # read to its end, a response leaves the connection fit for reuse
+
+    def forecast(self, plan: Plan) -> Forecast:
+        return self._call(Forecast, "/v1/forecasts", plan)
+
+    def lift(self, upload: Upload) -> Lifted:
+        return self._call(Lifted, "/v1/lifts", upload)
 
     def petition(self, petition: Petition) -> Verdict:
         return self._call(Verdict, "/v1/openings", petition)

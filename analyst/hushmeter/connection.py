@@ -11,6 +11,8 @@ from hushmeter.models.fit import Regression
 from hushmeter.openings.session import DeliveringSession
 from hushmeter.result import Result
 from hushmeter.session import Epsilon as Epsilon
+from hushmeter.session import Evaluator as Evaluator
+from hushmeter_core.errors import InputError
 from hushmeter_core.multikey.petitions import DEFAULT_WAIT_SECONDS
 
 if TYPE_CHECKING:
@@ -35,19 +37,25 @@ class Connection(DeliveringSession):
         sql: str,
         *,
         epsilon: Epsilon = None,
+        evaluator: Evaluator = "auto",
         consent: bool = False,
         wait: float = DEFAULT_WAIT_SECONDS,
         reason: str = "",
     ) -> Result:
         """Answer one SELECT over `readings` and `totals`, or raise a `HushmeterError`.
 
+        Products go to the lattice evaluator where they need it or it is faster, unless
+        `evaluator` is "joye-libert" or "lattice".
+
         With `consent`, on the multi-key engine, each meter that the answer covers is shown the
         question and your `reason`, and must approve within `wait` seconds.
         """
+        if consent and evaluator != "auto":
+            raise InputError("consent is for the multi-key engine, which has one evaluator")
         if consent:
             with self._sender("analyst", consent, wait, reason, epsilon) as sender:
                 return sender.disclose(sql)
-        with self._open_query(epsilon) as query:
+        with self._open_query(epsilon, evaluator) as query:
             return query.run(sql)
 
     def bill(
@@ -136,10 +144,12 @@ class Connection(DeliveringSession):
         with self._open_query(epsilon) as query:
             return scores(self._analyst, query, model, by, where, secret=secret)
 
-    def _open_query(self, epsilon: Epsilon) -> "AbstractContextManager[Query]":
+    def _open_query(
+        self, epsilon: Epsilon, evaluator: Evaluator = "auto"
+    ) -> "AbstractContextManager[Query]":
         from hushmeter.sql.engine import open_query
 
-        return open_query(self._open_analyst(), self._open_databases(), epsilon)
+        return open_query(self._open_analyst(), self._open_databases(), epsilon, evaluator)
 
 
 def connect(home: str | os.PathLike[str] | None = None, *, cloud: str | None = None) -> Connection:

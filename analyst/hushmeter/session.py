@@ -4,7 +4,7 @@ import os
 import weakref
 from contextlib import ExitStack
 from decimal import Decimal
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
 from hushmeter_core.errors import InputError
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from hushmeter.sql.databases import Databases
 
 Epsilon = float | Decimal | None
+Evaluator = Literal["auto", "joye-libert", "lattice"]
+EVALUATORS = get_args(Evaluator)
 
 
 class Session:

@@ -1,10 +1,11 @@
 """What an engine can compute. The planner keeps to it, and the cloud refuses what goes beyond."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hushmeter_core import words
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import RangeError
+from hushmeter_core.lattice.rings import HIGHEST_DEGREE
 from hushmeter_core.plan import MAX_DEGREE
 
 USE_MULTIKEY = "make a deployment with `hushmeter init --engine multikey`"
@@ -18,6 +19,11 @@ class Abilities:
     compares: bool  # so it has thresholds and extremes
     bits: int  # of a sum, with its sign and the spare ones
     has_helper: bool = False  # a second server, with which the cloud multiplies and opens
+    has_lattice: bool = False  # a second evaluator, for products that `degree` and `bits` rule out
+
+    def with_lattice(self) -> "Abilities":
+        """What a query can ask for, if the lattice evaluator is installed and allowed."""
+        return replace(self, degree=HIGHEST_DEGREE) if self.has_lattice else self
 
     def require_room(self, bound: int) -> None:
         """Refuse a bound so wide that a garbled result could pass for a true one."""
@@ -31,7 +37,7 @@ class Abilities:
             )
 
 
-LABHE = Abilities(degree=2, compares=False, bits=words.BITS)
+LABHE = Abilities(degree=2, compares=False, bits=words.BITS, has_lattice=True)
 
 
 def abilities_of(deployment: Deployment) -> Abilities:

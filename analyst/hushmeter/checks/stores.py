@@ -13,8 +13,11 @@ from hushmeter_core.store_format import StoreFormat
 
 FORMAT = 1
 
-_SECRET_STORES = ("ledger", "supplier ledger", "seed cache")
-_CURES = {"seeds.db": "delete it: the seeds are unsealed again as they are needed"}
+_SECRET_STORES = ("ledger", "supplier ledger", "seed cache", "lattice key")
+_CURES = {
+    "seeds.db": "delete it: the seeds are unsealed again as they are needed",
+    "lattice.db": "delete it: new lattice keys are made, and blocks lifted, as they are needed",
+}
 _NEW_SEED = (
     "no label is at risk, since the importer makes a new seed; to compare a file with what it "
     f"imported before, {RESTORE}"

@@ -80,7 +80,8 @@ policy_options = together(
     click.option(
         "--trust-analyst",
         is_flag=True,
-        help="Allow secret coefficients, which the cloud cannot check: `model score --secret`.",
+        help="Allow what the analyst encrypts and the cloud cannot check: the lattice evaluator's "
+        "masks, as for `skewness`, and the coefficients of `model score --secret`.",
     ),
 )
 forward_option = click.option(

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def key() -> None:
-    """Rotate the master key, and lock its secret.
+    """Rotate the master key, lock its secret, and renew the lattice keys.
 
     \b
     hushmeter key rotate --home town
@@ -134,6 +134,25 @@ def passphrase(home: Path, remove: bool) -> None:
         what = counted(relock_masters(_analyst(home), remove=remove), "master secret")
     say(f"{'Unlocked' if remove else 'Locked'} {what}.")
     say("Backups made before now keep the lock that they had.")
+
+
+@key.command("forget-lattice")
+@options.home_option()
+def forget_lattice(home: Path) -> None:
+    """Drop the analyst's lattice keys, so that queries make new ones and lift all blocks anew.
+
+    This cures a spoilt block in the cloud's cache. No reading is lost.
+
+    \b
+    hushmeter key forget-lattice --home town
+    """
+    from hushmeter.lattice.keys import LatticeKeys
+    from hushmeter.masters import Masters
+    from hushmeter.party_files import read_deployment
+
+    deployment = read_deployment(folder := _analyst(home))
+    dropped = LatticeKeys(folder, deployment, Masters(folder, deployment)).forget()
+    say(f"Dropped {counted(dropped, 'lattice key')}.")
 
 
 def _engine(home: Path) -> "Engine":

@@ -2,8 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import click
 from hushmeter.export.files import require_writable, write_whole
 from hushmeter.export.text import counted as counted
 from hushmeter.export.text import json_array, printable_lines
+from hushmeter.progress import progress_bar as progress_bar
 from hushmeter.result import Result
 
 _BINARY_FORMS = ("parquet", "xlsx")
@@ -105,15 +105,3 @@ def _as_bytes(result: Result, form: str) -> bytes:
     text = _as_text(result, form)
     # Without a byte order mark Excel takes a CSV file for the local code page.
     return text.encode("utf-8-sig" if form == "csv" and not text.isascii() else "utf-8")
-
-
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
-    """Drawn only on a terminal."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)

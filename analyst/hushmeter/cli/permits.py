@@ -1,5 +1,6 @@
 """`policy allow` and `policy withdraw`: which comparisons the standard policy lets through."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -32,6 +33,7 @@ def allow(comparisons: Sequence[str], home: Path) -> None:
 
     A COMPARISON is a threshold such as 'kwh > 2'; 'max(kwh)' or 'min(kwh)'; 'filtered(kwh)' for
     sums over the readings that an allowed threshold picks; or 'rank(kwh)' for `hushmeter compare`.
+    Powers above the fourth need both extremes, on either engine.
 
     \b
     hushmeter policy allow 'kwh > 2' 'max(kwh)' --home town
@@ -90,7 +92,9 @@ def operators_cloud(home: Path) -> "Cloud":
 
 
 def _meant(cloud: "Cloud", comparisons: Sequence[str]) -> list[str]:
-    if not abilities_of(cloud.deployment).compares:
+    only_extremes = all(re.match(r"\s*(max|min)\s*\(", text.lower()) for text in comparisons)
+    # Powers above the fourth need those, and the lattice evaluator has such powers.
+    if not (abilities_of(cloud.deployment).compares or only_extremes):
         raise InputError(f"this deployment's engine compares no readings: {USE_MULTIKEY}")
     with cloud.open_store() as store:
         channels = store.channels()

@@ -67,6 +67,8 @@ def _facts(cloud: "Cloud") -> dict[str, Any]:
     }
     if abilities_of(cloud.deployment).compares:
         facts |= {"require_consent": rules.require_consent, "allowed": list(rules.allowed)}
+    elif rules.allowed:
+        facts["allowed"] = list(rules.allowed)
     if rules.privacy:
         with open_log(cloud) as log:
             budget = Budget(rules.privacy.total, log.spent(), rules.privacy.default)

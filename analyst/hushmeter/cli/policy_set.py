@@ -33,7 +33,7 @@ _QUERIES_IN_A_BUDGET = 10
 @click.option(
     "--trust-analyst/--no-trust-analyst",
     default=None,
-    help="Allow secret coefficients, which the cloud cannot check.",
+    help="Allow the lattice evaluator and secret coefficients, which the cloud cannot check.",
 )
 @click.option(
     "--guard-bills/--no-guard-bills",

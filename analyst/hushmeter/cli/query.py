@@ -14,6 +14,7 @@ from hushmeter.cli.spending import epsilon_option, say_notes
 from hushmeter.connection import connect
 from hushmeter.export.files import require_writable, write_whole
 from hushmeter.result import Result
+from hushmeter.session import EVALUATORS, Evaluator
 
 _PICTURES = (".png", ".svg", ".pdf")
 _TERMINAL = "-"
@@ -33,6 +34,14 @@ _TERMINAL = "-"
 )
 @epsilon_option
 @click.option("--dry-run", is_flag=True, help="Show the plan and its cost, as EXPLAIN does.")
+@click.option(
+    "--evaluator",
+    type=click.Choice(EVALUATORS),
+    default="auto",
+    show_default=True,
+    help="Who multiplies. The lattice goes past degree 2 and is faster on much data, but the "
+    "analyst first uploads about 100 bytes a reading or more.",
+)
 @asking_options
 @options.cloud_option
 def query(
@@ -43,6 +52,7 @@ def query(
     plot: str | None,
     epsilon: Decimal | None,
     dry_run: bool,
+    evaluator: Evaluator,
     to: str | None,
     consent: bool,
     joint: bool,
@@ -61,6 +71,7 @@ def query(
     \b
     hushmeter query "SELECT cohort, avg(kwh), stddev(kwh) FROM readings GROUP BY 1" --home town
     hushmeter query "SELECT ts, kwh FROM totals ORDER BY kwh DESC LIMIT 3" --home town
+    hushmeter query "SELECT var_pop(kwh) FROM readings" --evaluator lattice --home town
     hushmeter query "SELECT * FROM totals" --output totals.parquet --home town
     hushmeter query "SELECT hour(ts), avg(kwh) FROM readings GROUP BY 1" --plot --home town
     hushmeter query "SELECT ts, cohort, kwh FROM totals" --plot load.png --home town
@@ -72,6 +83,8 @@ def query(
     if sql is None:
         raise click.UsageError("Missing argument 'SQL'.")
     asking = Asking.of(to, consent=consent, joint=joint, wait=wait, reason=reason)
+    if asking.to and evaluator != "auto":
+        raise click.UsageError("the multi-key engine has one evaluator: leave out --evaluator.")
     if asking.to and not dry_run:
         if form or plot:
             raise click.UsageError(
@@ -96,7 +109,7 @@ def query(
             result = connection.explain_delivery(sql, asking.to, epsilon=epsilon, consent=approved)
         else:
             text = _explained(sql) if dry_run else sql
-            result = connection.query(text, epsilon=epsilon, **asking.terms)
+            result = connection.query(text, epsilon=epsilon, evaluator=evaluator, **asking.terms)
     try:
         if destination:
             destination.write(result.with_errors())

@@ -18,6 +18,7 @@ from hushmeter.backup.folders import (
     require_unmixed,
     role_of,
 )
+from hushmeter_cloud.lattice.cache import LATTICE_FOLDER
 from hushmeter_cloud.maintenance_lock import maintenance_lock
 from hushmeter_cloud.segment_files import RangeFile
 from hushmeter_cloud.segment_listing import segment_files
@@ -54,6 +55,7 @@ def back_up(home: Path, party: str, destination: Path) -> Path:
             for path, *inside in os.walk(folder)
             if not any(inside) and Path(path) != folder
         ]
+        empty = [name for name in empty if not _is_cache(party, name)]
         return write_archive(destination, party, key_id, now, files, empty)
 
 
@@ -79,8 +81,13 @@ def _contents(folder: Path, party: str, scratch: Path) -> Iterator[tuple[str, Re
 def _is_left_out(party: str, name: str) -> bool:
     """A meter's flash that came back with an old mark could encrypt its labels a second time."""
     if party == "cloud":
-        return name.startswith(f"{SEGMENTS_FOLDER}/")
+        return name.startswith(f"{SEGMENTS_FOLDER}/") or _is_cache(party, name)
     return party == "meters" and name.endswith(".flash")
+
+
+def _is_cache(party: str, name: str) -> bool:
+    """Lifted blocks are large, and the analyst can lift them again."""
+    return party == "cloud" and name.partition("/")[0] == LATTICE_FOLDER
 
 
 def _snapshot(database: Path, copy: Path) -> Path:

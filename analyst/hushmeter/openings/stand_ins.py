@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from hushmeter.analyst import Analyst
 from hushmeter.client import CloudClient
 from hushmeter.openings.result_file import QueryRecord, StepRecord
-from hushmeter_core.answer import Part, Results
+from hushmeter_core.answer import Answered
 from hushmeter_core.catalogue import Catalogue
 from hushmeter_core.deployment import Deployment
 from hushmeter_core.errors import FormatError, QueryError
@@ -66,7 +66,7 @@ class Rehearsal(CloudClient):
             self.contents[name] = self._cloud.series_content(name)
         return self.contents[name]
 
-    def answer(self, plan: Plan) -> Iterator[Part | Results]:
+    def answer(self, plan: Plan) -> Iterator[Answered]:
         if not plan.dry and any(term.factors for term in plan.terms):
             raise DependentStepError
         return self._cloud.answer(plan)
@@ -91,7 +91,7 @@ class Replay(CloudClient):
             raise _planned_otherwise()
         return self._record.series[name]
 
-    def answer(self, plan: Plan) -> Iterator[Part | Results]:
+    def answer(self, plan: Plan) -> Iterator[Answered]:
         if not (alike := self._steps[plan_digest(plan)]):
             raise _planned_otherwise()
         step = alike[0] if plan.dry or len(alike) == 1 else alike.pop(0)

@@ -11,6 +11,7 @@ from sqlglot.errors import SqlglotError
 
 from hushmeter.analyst import Analyst
 from hushmeter.result import Result, Withholding
+from hushmeter.session import Evaluator
 from hushmeter.sql import syntax
 from hushmeter.sql.allowance import Allowance, wanted_epsilon
 from hushmeter.sql.databases import Databases
@@ -26,7 +27,9 @@ from hushmeter_core.errors import FormatError, QueryError
 
 
 @contextmanager
-def open_query(analyst: Analyst, databases: Databases, epsilon: object = None) -> Iterator["Query"]:
+def open_query(
+    analyst: Analyst, databases: Databases, epsilon: object = None, evaluator: Evaluator = "auto"
+) -> Iterator["Query"]:
     """Whatever goes wrong inside is raised as a `HushmeterError`."""
     catalogue = analyst.cloud.catalogue()
     if catalogue.interval != analyst.deployment.interval:
@@ -34,7 +37,7 @@ def open_query(analyst: Analyst, databases: Databases, epsilon: object = None) -
             f"the cloud has slots of {catalogue.interval} s and the analyst of "
             f"{analyst.deployment.interval} s: give both the same deployment.json"
         )
-    with closing(Workspace(analyst, catalogue, databases)) as workspace:
+    with closing(Workspace(analyst, catalogue, databases, evaluator)) as workspace:
         try:
             yield Query(analyst, catalogue, workspace, wanted_epsilon(catalogue.budget, epsilon))
         except duckdb.Error as error:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from math import prod
 
 from hushmeter.export.text import counted
 from hushmeter.result import Result, Withholding
 from hushmeter.sql.allowance import Allowance
+from hushmeter.sql.evaluators import Choice
 from hushmeter.sql.steps import Step
 from hushmeter_core.abilities import Abilities
 from hushmeter_core.catalogue import Catalogue
@@ -53,8 +55,10 @@ def _describe(
     least = min((int(counts.min()) for counts in covered if len(counts)), default=0)
     smallest = f"; the smallest sum covers {counted(least, noun)}" if least else ""
     yield "groups", f"{len(sizes):,}{by}{smallest}"
+    if step.choice:
+        yield from _evaluator(step.choice)
     for term in summed:
-        yield "cloud computes", f"{_name(step, term, catalogue)}, by {_how(plan, term, abilities)}"
+        yield "cloud computes", f"{_name(step, term, catalogue)}, by {_how(step, term, abilities)}"
         if scale := step.answer.scales.get(term):
             margin = Decimal(f"{noise_margin(scale)}e-{_decimals(step, term, catalogue)}")
             yield "cloud adds", f"noise to each such sum, within +-{margin:,f} at 95% confidence"
@@ -90,7 +94,7 @@ def _policy(step: Step, catalogue: Catalogue) -> str:
         return "open: any selection is answered"
     minimum = smallest_cohort(catalogue.min_cohort, step.plan.degree)
     rule = f"standard: whole cohorts, in closed slots where at least {minimum} meters reported"
-    permits = permits_needed(step.plan, catalogue.channels) if step.plan.compares else []
+    permits = permits_needed(step.plan, catalogue.channels) if step.plan.may_need_permits else []
     return f"{rule}; the operator allows {', '.join(permits)}" if permits else rule
 
 
@@ -109,7 +113,26 @@ def _name(step: Step, term: Term, catalogue: Catalogue) -> str:
     return f"{term.reduce}({' * '.join(factors)}){rows}"
 
 
-def _how(plan: Plan, term: Term, abilities: Abilities) -> str:
+def _evaluator(choice: Choice) -> Iterator[tuple[str, str]]:
+    yield "evaluator", f"{'lattice' if choice.lattice else 'Joye-Libert'}: {choice.reason}"
+    if work := choice.lattice:
+        ring, moduli = work.ring, "modulus" if work.moduli == 1 else "moduli"
+        sizes = f"{ring.slots:,} slots, a modulus of {prod(ring.primes).bit_length()} bits"
+        plain = f"{work.moduli} plain {moduli} of {ring.plain_bits} bits"
+        yield "parameters", f"BGV for degree {ring.degree}: {sizes}, {plain}; 128-bit security"
+        masks = (
+            f"about {work.upload_bytes / 1e6:,.1f} MB of masks for {counted(work.lifts, 'block')}"
+        )
+        if choice.may_be_cached:
+            yield "analyst uploads", f"{masks}, less those that the cloud has cached"
+        else:
+            yield "analyst uploads", f"its public keys, and {masks}; nothing is cached yet"
+
+
+def _how(step: Step, term: Term, abilities: Abilities) -> str:
+    plan = step.plan
+    if step.choice and step.choice.lattice and len(term.factors) > 1:
+        return "multiplying lifted blocks"
     if not abilities.has_helper:
         lean = len(term.factors) == 2 and max(term.factors) < PARTNER
         aside = ", or adding lean meters' own products" if lean else ""

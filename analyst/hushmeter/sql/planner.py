@@ -157,7 +157,7 @@ class Planner:
                     step.pretend()
                     self.is_tentative = True
                 else:
-                    step.run(self._analyst, dry=False)
+                    step.run(dry=False)
         return build_grid(self._workspace, scan, query, self._cohorts)
 
     def _cohorts(self, with_meters: bool) -> list[Cohort]:
@@ -172,7 +172,7 @@ class Planner:
     def _run(self, step: Step) -> None:
         self.steps.append(step)
         spending = self._allowance.next_step() if self._allowance and step.plan.degree else None
-        step.run(self._analyst, dry=self._dry, spending=spending)
+        step.run(dry=self._dry, spending=spending)
         if self._allowance and step.answer.noise:
             self._allowance.note(step.answer.noise)
 

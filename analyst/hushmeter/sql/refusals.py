@@ -18,8 +18,8 @@ def require_degree(abilities: Abilities, degree: int) -> None:
     raise DegreeError(
         f"the query multiplies {degree} encrypted values, and this engine stops at degree "
         f"{abilities.degree}. A variance or correlation doubles its argument's degree, and a "
-        "secret series counts while a public one does not. Ask for less, or over totals; for any "
-        f"degree, {USE_MULTIKEY}"
+        "secret series counts while a public one does not. Ask for less, or over totals; for a "
+        f"higher degree, {USE_MULTIKEY}"
     )
 
 
@@ -62,8 +62,8 @@ def not_an_aggregate(name: str, abilities: Abilities, *, would_compare: bool) ->
     else:
         extremes = "min, max, arg_min, arg_max, " * abilities.compares
         instead = (
-            f"use count, sum, avg, {extremes}var_*, stddev_*, covar_*, corr or regr_*, "
-            f"or take {name}() over totals"
+            f"use count, sum, avg, {extremes}var_*, stddev_*, skewness, kurtosis, covar_*, corr or "
+            f"regr_*, or take {name}() over totals"
         )
     return QueryError(f"cannot compute {name}() of encrypted readings: {instead}")
 

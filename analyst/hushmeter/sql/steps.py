@@ -7,9 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from hushmeter.analyst import Analyst
-from hushmeter.answers import Answer, ask, term_bound
+from hushmeter.answers import Answer, term_bound
 from hushmeter.result import Withholding
+from hushmeter.sql.evaluators import Choice, Task
 from hushmeter.sql.refusals import require_degree
 from hushmeter.sql.selections import SLOT_BITS
 from hushmeter.sql.withheld import ABSENT, withholdings
@@ -33,11 +33,12 @@ class Step(ABC):
         self._workspace = workspace
         self.plan = plan
         self.views = views
+        self._most = most
         ranges = workspace.ranges(plan.series, plan.derived)
         self.magnitudes = {variable: max(-low, high) for variable, (low, high) in ranges.items()}
         require_degree(workspace.abilities, max(len(term.factors) for term in plan.terms))
         bound = most * max(term_bound(term, self.magnitudes) for term in plan.terms)
-        workspace.abilities.require_room(bound)
+        workspace.evaluators.require_room(plan, self.magnitudes, most)
         if any(len(term.factors) == 2 for term in plan.terms):
             plan.bits = min(words.bits_for(bound), words.BITS)
         self.rows = Term()
@@ -45,13 +46,15 @@ class Step(ABC):
         self.groups_by: list[str] = []
         self.channels = {c.id for c in workspace.channels.values()}  # that it reports on
         self.answer = Answer()
+        self.choice: Choice | None = None
         self.is_decrypted = False
 
-    def run(self, analyst: Analyst, *, dry: bool, spending: Spending | None = None) -> None:
+    def run(self, *, dry: bool, spending: Spending | None = None) -> None:
         plan = replace(self.plan, dry=dry, spending=spending)
         if spending:  # the noise's size is not known yet, and a sum must not wrap
             plan.bits = words.BITS
-        self.answer = ask(analyst, plan, self.magnitudes, rows=self.rows, all_rows=self.all_rows)
+        task = Task(plan, self.magnitudes, self._most, self.rows, self.all_rows)
+        self.answer, self.choice = self._workspace.evaluators.answer(task)
         self.is_decrypted = not dry
         absent = any(reason is Reason.ABSENT for _, reason in self.answer.withheld)
         if absent and not any(counts.any() for counts in self.answer.readings.values()):

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from hushmeter.analyst import Analyst
+from hushmeter.session import Evaluator
 from hushmeter.sql import syntax
 from hushmeter.sql.databases import FINISH, Databases
 from hushmeter.sql.dialect import parse_expression, to_sql
+from hushmeter.sql.evaluators import Evaluators
 from hushmeter_core.abilities import abilities_of
 from hushmeter_core.catalogue import Catalogue
 from hushmeter_core.errors import HushmeterError, QueryError
@@ -59,12 +61,15 @@ class Probe:
 class Workspace:
     """One query's tables, in the connection's `Databases`."""
 
-    def __init__(self, analyst: Analyst, catalogue: Catalogue, databases: Databases) -> None:
+    def __init__(
+        self, analyst: Analyst, catalogue: Catalogue, databases: Databases, evaluator: Evaluator
+    ) -> None:
         self.channels = {channel.name: channel for channel in catalogue.channels}
         self.series = {series.name.lower(): series for series in catalogue.series}
         self.failure: HushmeterError | None = None  # raised under DuckDB, which hides its type
         self.clock: dict[str, list[str]] = {}  # each call's value and type; a result file sets it
-        self.abilities = abilities_of(analyst.deployment)
+        self.abilities = abilities_of(analyst.deployment).with_lattice()
+        self.evaluators = Evaluators(analyst, catalogue, self.abilities, evaluator)
         self.is_open = catalogue.policy == "open"
         self._analyst = analyst
         self._contents: dict[str, tuple[Integers, Integers]] = {}

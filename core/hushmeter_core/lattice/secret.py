@@ -1,10 +1,12 @@
 """The analyst's side: it encrypts masks, and opens sums. No server loads this module."""
 
+import hashlib
 from typing import Self
 
 import numpy as np
 
 from hushmeter_core import words
+from hushmeter_core.envelope import KEY_ID_BYTES
 from hushmeter_core.errors import InconsistentError
 from hushmeter_core.lattice import modular
 from hushmeter_core.lattice.context import Context
@@ -17,6 +19,7 @@ from hushmeter_core.words import Words
 class LatticeKey:
     def __init__(self, context: Context, secret: bytes) -> None:
         self.context, self.secret = context, secret
+        self.id = hashlib.shake_128(b"hushmeter/lattice-key-id/v1" + secret).digest(KEY_ID_BYTES)
         self._key = context.load_secret(secret)
         self._encryptor = seal().Encryptor(context.native, self._key)
         self._decryptor = seal().Decryptor(context.native, self._key)
