@@ -3,6 +3,7 @@
 import hashlib
 import ipaddress
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 from urllib.parse import SplitResult, urlsplit
@@ -11,7 +12,7 @@ import msgspec
 
 from hushmeter_core import errors
 from hushmeter_core.answer import Answered, AnswerItem, Failure, Results
-from hushmeter_core.envelope import unwrap, wrap
+from hushmeter_core.envelope import KEY_ID_BYTES, starts_kind, unwrap, wrap
 from hushmeter_core.errors import (
     FormatError,
     HushmeterError,
@@ -19,6 +20,7 @@ from hushmeter_core.errors import (
     UnavailableError,
     WrongKeyError,
 )
+from hushmeter_core.lattice.wire import Output
 
 MEDIA_TYPE = "application/vnd.hushmeter"
 TOKEN_KIND = "cloud-token"
@@ -27,6 +29,8 @@ CA_FILE = "cloud-ca.pem"
 
 _PATIENCE_SECONDS = 60
 _KIND = "message"
+_BULK_KIND = "bulk"
+_BULK_HEAD_BYTES = len(wrap(_BULK_KIND, bytes(KEY_ID_BYTES), bytes(4)))
 _LENGTH_BYTES = 4
 _ANSWER_ITEM: msgspec.msgpack.Decoder[AnswerItem] = msgspec.msgpack.Decoder(AnswerItem)
 
@@ -37,19 +41,41 @@ def encode(key_id: bytes, message: msgspec.Struct) -> bytes:
     return wrap(_KIND, key_id, msgspec.msgpack.encode(message))
 
 
+def encode_bulk(key_id: bytes, message: msgspec.Struct) -> bytes:
+    """For megabytes of ciphertexts. They follow the envelope, which holds their CRC-32.
+
+    The envelope's own checksum would take longer than multiplying them does.
+    """
+    payload = msgspec.msgpack.encode(message)
+    return wrap(_BULK_KIND, key_id, _crc(payload)) + payload
+
+
 def decode(key_id: bytes, data: bytes, kind: type[Message]) -> Message:
     return _decode(key_id, data, msgspec.msgpack.Decoder(kind))
 
 
 def _decode(key_id: bytes, data: bytes, decoder: msgspec.msgpack.Decoder[Message]) -> Message:
     try:
-        return decoder.decode(unwrap(_KIND, data, key_id)[1])
+        return decoder.decode(_unwrap_either(key_id, data))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise FormatError(f"malformed message ({error}): see docs/protocol.md") from None
 
 
+def _unwrap_either(key_id: bytes, data: bytes) -> bytes | memoryview:
+    if not starts_kind(data, _BULK_KIND):
+        return unwrap(_KIND, data, key_id)[1]
+    payload = memoryview(data)[_BULK_HEAD_BYTES:]
+    if unwrap(_BULK_KIND, data[:_BULK_HEAD_BYTES], key_id)[1] != _crc(payload):
+        raise FormatError("a message is truncated or damaged (wrong checksum): ask again")
+    return payload
+
+
+def _crc(payload: bytes | memoryview) -> bytes:
+    return zlib.crc32(payload).to_bytes(4, "little")
+
+
 def encode_item(key_id: bytes, item: AnswerItem) -> bytes:
-    data = encode(key_id, item)
+    data = (encode_bulk if isinstance(item, Output) else encode)(key_id, item)
     return len(data).to_bytes(_LENGTH_BYTES, "little") + data
 
 
