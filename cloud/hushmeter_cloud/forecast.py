@@ -8,7 +8,6 @@ from hushmeter_cloud.digest_use import use_digests
 from hushmeter_cloud.labels import runs_of
 from hushmeter_cloud.pieces import chosen_by, piece_cutter, touched_pages
 from hushmeter_cloud.policy import Policy
-from hushmeter_cloud.records import BetasDroppedError
 from hushmeter_cloud.store import Store
 from hushmeter_cloud.terms import add_piece
 from hushmeter_core.abandoning import require_caller
@@ -22,7 +21,7 @@ def forecast(store: Store, policy: Policy, plan: Plan) -> Forecast:
         return Forecast(0)
     try:
         return Forecast(sum(_powers(store, policy, plan, each) for each in plan.selections))
-    except (DegreeError, BetasDroppedError) as error:
+    except DegreeError as error:
         return Forecast(0, str(error))
 
 

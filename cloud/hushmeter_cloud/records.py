@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from hushmeter_core.blocks import Block
 from hushmeter_core.channels import Channel
 from hushmeter_core.deployment import Deployment
-from hushmeter_core.errors import QueryError
+from hushmeter_core.errors import DegreeError
 from hushmeter_core.folds import Fold
 from hushmeter_core.handoff import Tally
 
@@ -30,7 +30,7 @@ class Records(Protocol):
     def tallies(self, cohort: str, channel: int, pages: range) -> list[Tally]: ...
 
 
-class BetasDroppedError(QueryError):
+class BetasDroppedError(DegreeError):
     """A product needs betas that retention has dropped."""
 
 

@@ -9,7 +9,9 @@ import hushmeter
 from decoders import opening_cases
 from hushmeter_cloud.folder import Cloud
 from hushmeter_core import messages
-from hushmeter_core.answer import Part, Results
+from hushmeter_core.answer import Forecast, Part, Results
+from hushmeter_core.lattice import library
+from hushmeter_core.lattice.wire import Lifted, Masks, PublicKeys, Upload
 from support.homes import MARCH, ask, cli, load, make_home, street
 from support.rig import Rig
 
@@ -22,6 +24,13 @@ _QUERIES = [
     "SELECT sum(value) FROM hidden",
     "SELECT sum(a.kwh * b.kwh) FROM readings a JOIN readings b"
     " ON a.meter = b.meter AND b.ts = a.ts + INTERVAL 30 MINUTE WHERE a.cohort = 'elm'",
+]
+# Real keys and masks take megabytes. seal_cases.py spoils those.
+_LATTICE_MESSAGES = [
+    Upload([PublicKeys(bytes(8), 2, 0, b"public", b"relinearising")]),
+    Upload(masks=[Masks(bytes(16), bytes(8), b"ciphertext")]),
+    Lifted(1, 2),
+    Forecast(3, "an obstacle"),
 ]
 
 
@@ -44,7 +53,7 @@ class World(ExitStack):
 
         with patch.object(messages, "encode", noting):
             self._exercise()
-        for message in opening_cases.MESSAGES:
+        for message in [*opening_cases.MESSAGES, *_LATTICE_MESSAGES]:
             self.messages[type(message)].append(message)
         self.answer = [self.messages[Part][0], self.messages[Results][0]]
         (self.meter,) = self.rig.meters(1, "ash")
@@ -77,3 +86,5 @@ class World(ExitStack):
             ask(home, sql)
         with hushmeter.connect(home.path) as connection:
             connection.logistic_scores({"0": 1.5}, feature="hour(ts)", by="cohort", secret=True)
+            if library.is_installed():
+                connection.query(_QUERIES[-1], evaluator="lattice")
