@@ -67,7 +67,9 @@ class CloudClient:
         return self._call(Forecast, "/v1/forecasts", plan)
 
     def lift(self, upload: Upload) -> Lifted:
-        return self._call(Lifted, "/v1/lifts", upload)
+        body = messages.encode_bulk(self._key_id, upload)
+        with self._transport.request("/v1/lifts", body) as response:
+            return messages.decode(self._key_id, response.read(), Lifted)
 
     def petition(self, petition: Petition) -> Verdict:
         return self._call(Verdict, "/v1/openings", petition)

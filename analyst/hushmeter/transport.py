@@ -25,6 +25,7 @@ _CONNECT_SECONDS = 10
 _PROBE_SECONDS = 30
 # The cloud hangs up after five. A request must not cross that, since none is ever sent twice.
 _IDLE_SECONDS = 2
+_JOINED_BYTES = 1 << 16  # a larger body is not worth copying to save a packet
 
 
 class Transport:
@@ -74,7 +75,11 @@ class Transport:
             connection = connection or _connect(self._address, self._authority)
             # The cloud may refuse, and hang up, before it has read the whole body.
             with suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
-                connection.sendall(head.encode() + body)
+                if len(body) > _JOINED_BYTES:
+                    connection.sendall(head.encode())
+                    connection.sendall(body)
+                else:
+                    connection.sendall(head.encode() + body)
             response = Response(connection)
             yield response
             if response.status < 300 and response.leaves_connection_usable:

@@ -64,6 +64,11 @@ class LatticeWork:
         return self.lifts * self.moduli * self.ring.block_bytes
 
     @property
+    def key_bytes(self) -> int:
+        """The public key is one ciphertext over all primes, and relinearising takes the rest."""
+        return self.moduli * 2 * 8 * self.ring.slots * len(self.ring.primes) ** 2
+
+    @property
     def has_too_many_outputs(self) -> bool:
         each = self.ring.block_bytes // self.ring.data_primes * self.ring.answer_primes
         return self.outputs * self.moduli * each > _MOST_OUTPUT_BYTES

@@ -1,6 +1,7 @@
 """Encrypts the masks of blocks. Run as a module, it is a worker process that does so."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,9 @@ from hushmeter_core.lattice.context import context_for
 from hushmeter_core.lattice.rings import Ring, ring_for
 from hushmeter_core.lattice.secret import LatticeKey
 from hushmeter_core.lattice.wire import PLACED_RUN, WantedBlock
-from hushmeter_core.runs import Records, expand, read_records
+from hushmeter_core.runs import Integers, Records, expand, read_records
 from hushmeter_core.seeds import Seed, masks_of_many
+from hushmeter_core.words import Words
 
 
 class Job(NamedTuple):
@@ -37,16 +39,23 @@ def encrypt(keys: Sequence[LatticeKey], job: Job) -> list[bytes]:
     seeds = {name: Seed(secret) for name, secret in job.seeds.items()}
     ciphertexts = []
     for block in job.blocks:
-        runs = np.frombuffer(block.runs, PLACED_RUN)
-        counts = runs["count"].astype(np.int64)
-        places, slots = (expand(runs[f].astype(np.int64), counts)[1] for f in ("place", "first"))
-        labels = zip(
-            runs["seed"].copy().view("V8").tolist(), runs["revision"].tolist(), strict=True
-        )
-        senders = [(seeds[seed], block.channel, revision) for seed, revision in labels]
-        masks = masks_of_many(senders, np.split(slots, counts.cumsum()[:-1]))
+        places, masks = _placed_masks(block, seeds)
         ciphertexts += [keys[number].encrypt_masks(places, masks) for number in block.numbers]
     return ciphertexts
+
+
+def _placed_masks(block: WantedBlock, seeds: Mapping[bytes, Seed]) -> tuple[Integers, Words]:
+    """Each sender's runs are taken together and in order, so that neighbours share their hashes."""
+    runs = np.frombuffer(block.runs, PLACED_RUN)
+    runs = runs[np.lexsort((runs["first"], runs["revision"], runs["seed"]))]
+    counts = runs["count"].astype(np.int64)
+    places, slots = (expand(runs[name].astype(np.int64), counts)[1] for name in ("place", "first"))
+    seed, revision = runs["seed"], runs["revision"]
+    (lasts,) = np.append((seed[1:] != seed[:-1]) | (revision[1:] != revision[:-1]), True).nonzero()
+    labels = zip(seed[lasts].view("V8").tolist(), revision[lasts].tolist(), strict=True)
+    senders = [(seeds[name], block.channel, number) for name, number in labels]
+    edges = pairwise([0, *counts.cumsum()[lasts].tolist()])
+    return places, masks_of_many(senders, [slots[start:stop] for start, stop in edges])
 
 
 class _Worker:

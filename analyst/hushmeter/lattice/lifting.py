@@ -18,7 +18,7 @@ from hushmeter_core.errors import FormatError, UnavailableError
 from hushmeter_core.lattice.secret import LatticeKey
 from hushmeter_core.lattice.wire import Masks, PublicKeys, Upload, Wanted, WantedBlock, block_id
 
-UPLOAD_BYTES = 6 << 20
+UPLOAD_BYTES = 3 << 20
 BYTES_PER_PROCESS = 48 << 20  # take about as long to encrypt as a process needs to start
 
 _Encrypt = Callable[[Job], list[bytes]]
@@ -30,14 +30,8 @@ def supply(analyst: Analyst, keys: Sequence[LatticeKey], wanted: Wanted) -> int:
     if max([*wanted.keys, *numbers], default=0) >= len(keys):
         raise FormatError("the cloud wants a lattice key that the plan lacks: check its version")
     sent = sum(_send_key(analyst.cloud, keys[number]) for number in wanted.keys)
-    jobs, size = (
-        _jobs(analyst, keys, wanted.blocks),
-        len(numbers) * keys[0].context.ring.block_bytes,
-    )
-    if size < 2 * BYTES_PER_PROCESS:
-        sent += sum(_send_masks(analyst.cloud, keys, partial(encrypt, keys), job) for job in jobs)
-    else:
-        sent += _send_in_parallel(analyst.cloud, keys, jobs, size)
+    size = len(numbers) * keys[0].context.ring.block_bytes
+    sent += _send_blocks(analyst.cloud, keys, _jobs(analyst, keys, wanted.blocks), size)
     analyst.uploaded += sent
     return sent
 
@@ -68,17 +62,23 @@ def _send_masks(cloud: CloudClient, keys: Sequence[LatticeKey], work: _Encrypt, 
     return sum(map(len, ciphertexts))
 
 
-def _send_in_parallel(
+def _send_blocks(
     cloud: CloudClient, keys: Sequence[LatticeKey], jobs: Sequence[Job], size: int
 ) -> int:
-    """A thread holds one upload. There are more threads than processes, so none of those idles."""
+    if size < BYTES_PER_PROCESS:
+        return sum(_send_masks(cloud, keys, partial(encrypt, keys), job) for job in jobs)
     processes, sent = min(usable_cores(), size // BYTES_PER_PROCESS), 0
     with ExitStack() as stack:
         show = stack.enter_context(progress_bar(f"Lifting, {size / 1e6:,.0f} MB"))
-        work = stack.enter_context(_workers(keys, processes))
-        threads = ThreadPoolExecutor(processes + 2)
-        stack.callback(threads.shutdown, cancel_futures=True)
-        for some in threads.map(partial(_send_masks, cloud, keys, work), jobs):
+        if processes > 1:
+            work = stack.enter_context(_workers(keys, processes))
+            # A thread holds one upload. With more threads than processes, none of those idles.
+            threads = ThreadPoolExecutor(processes + 2)
+            stack.callback(threads.shutdown, cancel_futures=True)
+            sizes = threads.map(partial(_send_masks, cloud, keys, work), jobs)
+        else:
+            sizes = map(partial(_send_masks, cloud, keys, partial(encrypt, keys)), jobs)
+        for some in sizes:
             sent += some
             show(sent, size)
     return sent

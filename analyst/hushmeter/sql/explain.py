@@ -126,7 +126,8 @@ def _evaluator(choice: Choice) -> Iterator[tuple[str, str]]:
         if choice.may_be_cached:
             yield "analyst uploads", f"{masks}, less those that the cloud has cached"
         else:
-            yield "analyst uploads", f"its public keys, and {masks}; nothing is cached yet"
+            keys = f"{work.key_bytes / 1e6:,.1f} MB of public keys"
+            yield "analyst uploads", f"{keys}, and {masks}; nothing is cached yet"
 
 
 def _how(step: Step, term: Term, abilities: Abilities) -> str:
