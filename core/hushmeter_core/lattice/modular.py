@@ -14,21 +14,16 @@ _LOW = np.uint64(0xFFFFFFFF)
 
 
 def times(values: Residues, factor: int, modulus: int) -> Residues:
-    """Shoup's product. The quotient leaves out its lowest partial product, so is up to 3 short."""
-    factor %= modulus
-    high, low = map(np.uint64, divmod((factor << 64) // modulus, 1 << 32))
-    upper, lower = values >> _HALF, values & _LOW
-    quotient = upper * high + (upper * low >> _HALF) + (lower * high >> _HALF)
-    rest: Residues = values * np.uint64(factor) - quotient * np.uint64(modulus)
-    return rest % np.uint64(modulus)
+    return _reduced(_roughly_times(values, factor, modulus), modulus)
 
 
 def of_limbs(limbs: NDArray[np.uint64], modulus: int, plus: int = 0) -> Residues:
     """A row holds an unsigned number, lowest limb first."""
-    found = limbs[:, 0] % np.uint64(modulus) + np.uint64(plus % modulus)
-    for at in range(1, limbs.shape[1]):
-        found = (found + times(limbs[:, at], 1 << 64 * at, modulus)) % np.uint64(modulus)
-    return found % np.uint64(modulus) if limbs.shape[1] == 1 else found
+    lowest, *others = limbs.T
+    found = _reduced(lowest, modulus) + np.uint64(plus % modulus)
+    for at, limb in enumerate(others, 1):
+        found = _reduced(found + _roughly_times(limb, 1 << 64 * at, modulus), modulus)
+    return found if others else _reduced(found, modulus)
 
 
 def random_limbs(rows: int, bits: int) -> NDArray[np.uint64]:
@@ -64,3 +59,18 @@ def signed_from(residues: Sequence[int], moduli: Sequence[int]) -> int:
         for residue, modulus in zip(residues, moduli, strict=True)
     )
     return (found + whole // 2) % whole - whole // 2
+
+
+def _roughly_times(values: Residues, factor: int, modulus: int) -> Residues:
+    """Shoup's product, below 4 * modulus: its quotient leaves out the lowest partial product."""
+    factor %= modulus
+    high, low = map(np.uint64, divmod((factor << 64) // modulus, 1 << 32))
+    upper, lower = values >> _HALF, values & _LOW
+    quotient = upper * high + (upper * low >> _HALF) + (lower * high >> _HALF)
+    product: Residues = values * np.uint64(factor) - quotient * np.uint64(modulus)
+    return product
+
+
+def _reduced(values: Residues, modulus: int) -> Residues:
+    """NumPy vectorises a division by a constant, but not a remainder."""
+    return values - values // np.uint64(modulus) * np.uint64(modulus)
