@@ -57,7 +57,9 @@ class Layers:
         for section in sections:
             for label in section.block_labels():
                 held = label.holding
-                slots = held.present & ~overlaid.get((held.page, held.seed, held.revision), 0)
+                slots = held.present
+                if overlaid:
+                    slots &= ~overlaid.get((held.page, held.seed, held.revision), 0)
                 if not slots or held.meter not in meters:
                     continue
                 if with_beta and label.full:

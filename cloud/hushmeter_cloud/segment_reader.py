@@ -28,6 +28,7 @@ class SegmentReader:
         self._files: OrderedDict[tuple[Segment, Part], Any] = OrderedDict()
         self._groups: OrderedDict[tuple[Segment, str, int], tuple[list[Any], int]] = OrderedDict()
         self._cached = 0
+        self._latest: dict[str, tuple[Segment, int, list[Any]]] = {}  # by column
 
     def __reduce__(self) -> tuple[type["SegmentReader"], tuple[bytes]]:
         return SegmentReader, (self._key_id,)
@@ -44,6 +45,15 @@ class SegmentReader:
 
     def _row(self, segment: Segment, part: Part, columns: list[str], row: int) -> Any:
         number, offset = divmod(row, GROUP_ROWS)
+        latest = self._latest.get(columns[0])
+        if not latest or latest[1] != number or latest[0] != segment:
+            latest = segment, number, self._group(segment, part, columns, number)
+            self._latest[columns[0]] = latest
+        if offset >= len(latest[2]):
+            raise damaged(segment, part, "fails its checksum")
+        return latest[2][offset]
+
+    def _group(self, segment: Segment, part: Part, columns: list[str], number: int) -> list[Any]:
         key = (segment, columns[0], number)
         with self._lock:
             if key not in self._groups:
@@ -52,10 +62,7 @@ class SegmentReader:
                 while self._cached > _CACHED_BYTES and len(self._groups) > 1:
                     self._cached -= self._groups.popitem(last=False)[1][1]
             self._groups.move_to_end(key)
-            rows = self._groups[key][0]
-        if offset >= len(rows):
-            raise damaged(segment, part, "fails its checksum")
-        return rows[offset]
+            return self._groups[key][0]
 
     def _read_group(
         self, segment: Segment, part: Part, columns: list[str], number: int

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
+from itertools import pairwise
 from typing import Protocol, Self
 
 import numpy as np
@@ -139,16 +140,16 @@ class Folded(Sheet):
 
     def __init__(self, window: Layout, folds: Sequence[Fold]) -> None:
         self.folds = folds
-        self.columns = [
-            (fold.page - window.pages.start) * PAGE_SLOTS + np.flatnonzero(to_flags([fold.present]))
-            for fold in folds
-        ]
+        pages = np.array([fold.page - window.pages.start for fold in folds], np.int64)
+        owners, offsets = np.nonzero(to_flags([fold.present for fold in folds]))
+        self._all_columns = pages[owners] * PAGE_SLOTS + offsets
+        bounds = np.searchsorted(owners, np.arange(len(folds) + 1)).tolist()
+        self.columns = [self._all_columns[first:end] for first, end in pairwise(bounds)]
         members = np.frombuffer(b"".join(fold.members for fold in folds), MEMBER)
         fold_of = np.repeat(np.arange(len(folds)), [len(fold.member_table()) for fold in folds])
         rows = np.array(
             [window.row_of_seed.get(seed, -1) for seed in members["seed"].tolist()], np.int64
         )
-        pages = np.array([fold.page - window.pages.start for fold in folds], np.int64)
         kept = rows >= 0  # all, unless the open policy let the plan choose meters
         self.shows_all = bool(kept.all())
         members, self._fold_of = members[kept], fold_of[kept]
@@ -172,6 +173,10 @@ class Folded(Sheet):
         view shows a slot as it stood after some fold, so two views differ by whole batches.
         It is for the last of `minimums`, and stops only where the view for each earlier one does.
         """
+        if np.bincount(self._all_columns, minlength=1).max() <= 1:  # as a rule, a slot has one fold
+            counts = self.present.sum(axis=0)
+            if np.all((counts == 0) | (counts >= max(minimums))):
+                return self
         fold_of_label = self._fold_of[self._source]
         bounds = np.searchsorted(fold_of_label, np.arange(len(self.folds) + 1)).tolist()
         queues = np.zeros((len(minimums), *self._shape), np.bool_)

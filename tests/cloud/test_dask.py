@@ -112,7 +112,7 @@ def test_every_kind_of_plan_gives_what_it_gives_in_process(dask, new_home, tmp_p
     with running(command, tmp_path / "cloud.log", "listens"), hushmeter.connect(home.path) as to:
         assert [to.query(sql).rows for sql in queries] == expected
         with pytest.raises(DegreeError, match="lean readings"):
-            to.query("SELECT sum(kwh * volts) FROM readings")
+            to.query("SELECT sum(kwh * volts) FROM readings", evaluator="joye-libert")
     set_policy(home, "--standard", "--min-cohort", 1, "--budget", 1)
     fix_noise(monkeypatch, 1000)  # a worker's own draws would be real ones
     with Server(home.cloud, scheduler=dask.address) as server, home.announce(server.url):

@@ -144,8 +144,8 @@ def test_a_product_that_lean_readings_lack_is_still_refused(new_home):
     home = new_home(policy="open")
     load(home, rows_of(range(2), range(9)), "--lean", channels=CHANNELS)
     assert digests.build(Cloud(home.cloud)) == digests.Built(rollups=1)
-    with pytest.raises(DegreeError, match="--product"):
-        ask(home, f"SELECT {MATRIX} FROM readings")
+    with hushmeter.connect(home.path) as to, pytest.raises(DegreeError, match="--product"):
+        to.query(f"SELECT {MATRIX} FROM readings", evaluator="joye-libert")
 
 
 def test_the_service_builds_and_compacts_while_idle_but_not_today(new_home, monkeypatch):

@@ -65,8 +65,7 @@ def spans_of(
     for some in np.split(touched, np.flatnonzero(np.diff(touched // length)) + 1):
         pages = range(int(some[0]), int(some[-1]) + 1)
         own_slots = np.arange(pages.start * PAGE_SLOTS, pages.stop * PAGE_SLOTS)
-        groups = np.stack([groups_at(within(each, pages), own_slots) for each in segments])
-        groups = groups.astype(np.int32)
+        groups = np.array([groups_at(within(s, pages), own_slots) for s in segments], np.int32)
         name = whose.copy()
         name.update(msgspec.msgpack.encode((pages.start, _state(store, plan, selection, pages))))
         name.update((groups >= 0 if len(groups) == 1 else groups).tobytes())
