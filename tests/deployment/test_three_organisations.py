@@ -27,6 +27,7 @@ from hushmeter_core.frames import Kind, Receipt, Status
 from hushmeter_core.master import MasterKey
 from hushmeter_gateway.accounts import gateway_account, meter_account
 from hushmeter_gateway.credentials import Credentials
+from hushmeter_gateway.mosquitto import MAX_PACKET_BYTES
 from hushmeter_gateway.mqtt import Session
 from hushmeter_gateway.store import Store
 from support.homes import HUSHMETER, cli, kwh, run, running, wait_until
@@ -204,7 +205,7 @@ def test_three_organisations_get_exact_answers_and_turn_the_rest_away(
                 ]
                 assert session.receive(0.1) == []
                 with pytest.raises(OSError):
-                    second.answer([(other.topic("up"), bytes(5000))])
+                    second.answer([(other.topic("up"), bytes(MAX_PACKET_BYTES))])
                     second.receive(20)
 
             wait_until(

@@ -12,7 +12,7 @@ import pytest
 from hushmeter.embedded.boards import HOST, find_firmware
 from hushmeter.embedded.broker import run_broker
 from hushmeter.embedded.fleet import feed_lines, run_fleet
-from hushmeter.importer import run as importer
+from hushmeter.importer import engines as importer
 from hushmeter_cloud.server import Server
 from hushmeter_core.frames import Reading
 from hushmeter_core.pages import PAGE_SLOTS, offsets
