@@ -17,13 +17,13 @@ from hushmeter_core.plan import Plan
 from hushmeter_core.runs import SEGMENT, ends
 
 # Joye-Libert, by the modulus's bits: a power in a long group, and a group's Enc and decryption.
-_POWER_SECONDS = {2048: 6.2e-6, 3072: 15e-6}
+_POWER_SECONDS = {2048: 5.3e-6, 3072: 11.3e-6}  # the second is scaled by the Montgomery product
 _GROUP_SECONDS = {2048: 0.51e-3, 3072: 1.55e-3}
 
 # The lattice at degree 2, for each plain modulus.
 _START_SECONDS = 0.15  # keys, processes and the second request
-_LIFT_SECONDS = 6e-3  # a block: masks, encryption, upload over loopback, and the cloud's cache
-_PRODUCT_SECONDS = 1.5e-3
+_LIFT_SECONDS = 8.4e-3  # a block: masks, encryption, upload over loopback, and the cloud's cache
+_PRODUCT_SECONDS = 1.1e-3
 _OUTPUT_SECONDS = 15e-3  # concealing and opening
 
 _REMOTE_BYTES_PER_SECOND = 125e6

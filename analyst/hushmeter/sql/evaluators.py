@@ -50,6 +50,9 @@ class Choice:
     is_for_speed: bool = False
 
 
+_TOO_SMALL = Choice("the query is too small for a lift to pay")
+
+
 class Evaluators:
     def __init__(
         self, analyst: Analyst, catalogue: Catalogue, abilities: Abilities, wish: Evaluator
@@ -118,13 +121,18 @@ class Evaluators:
 
     def _faster(self, task: Task) -> Choice:
         plan = task.plan
-        if task.most * plan.groups * len(products_of(plan)) < FEW_PRODUCTS:
-            return Choice("the query is too small for a lift to pay")
-        if obstacle := self._obstacle():
+        is_small = task.most * plan.groups * len(products_of(plan)) < FEW_PRODUCTS
+        obstacle = self._obstacle()
+        # A dry run reads no beta, so only a forecast tells EXPLAIN that they were dropped.
+        if is_small and (obstacle or not plan.dry):
+            return _TOO_SMALL
+        if obstacle:
             return Choice(f"it can answer, and the lattice cannot be used ({obstacle})")
         forecast = self._analyst.cloud.forecast(plan)
         if forecast.obstacle:
             return self._instead(task, DegreeError(forecast.obstacle))
+        if is_small:
+            return _TOO_SMALL
         if not forecast.powers:
             return Choice("moments or lean meters' own products answer, with no power to raise")
         work = self._work(task)
