@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from hushmeter.importer import survey
-from hushmeter_core.errors import DegreeError, UnavailableError
+from hushmeter_core.errors import UnavailableError
 from hushmeter_core.frames import Status
 from hushmeter_gateway import forwarder
 from hushmeter_gateway.desk import Desk
@@ -356,8 +356,8 @@ def test_a_cross_product_is_sent_when_declared_at_once_or_later(new_home, sent):
     load(home, rows[:2], *flags, channels=BOTH)
     assert ask(home, CROSS).rows == cross(rows[:2])
     load(home, rows, "--lean", channels=BOTH)
-    with pytest.raises(DegreeError, match=r"kwh\*kwh_export"):
-        ask(home, CROSS)
+    refused = cli("query", CROSS, "--evaluator", "joye-libert", "--home", home.path, status=1)
+    assert "kwh*kwh_export" in refused.stderr
     assert "Stored 4 products" in load(home, rows, *flags, channels=BOTH)
     assert "product" not in load(home, rows, *flags, channels=BOTH)
     assert ask(home, CROSS).rows == cross(rows)

@@ -283,11 +283,11 @@ def test_a_labhe_cloud_refuses_what_its_engine_lacks(new_home, more):
 
 def test_a_labhe_home_has_no_permits_and_no_consent(new_home):
     home = new_home()
-    for arguments in (["allow", "max(kwh)"], ["set", "--require-consent"]):
+    for arguments in (["allow", "kwh > 2"], ["set", "--require-consent"]):
         assert (
             "--engine multikey" in cli("policy", *arguments, "--home", home.path, status=1).stderr
         )
     with hushmeter.connect(home.path) as connection:
-        for call in ("max(kwh)", "count_if(kwh > 1)", "skewness(kwh)", "sum(abs(kwh))"):
+        for call in ("max(kwh)", "count_if(kwh > 1)", "sum(kwh ^ 9)", "sum(abs(kwh))"):
             with pytest.raises((QueryError, DegreeError), match="init --engine multikey"):
                 connection.query(f"SELECT {call} FROM readings")

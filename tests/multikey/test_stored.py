@@ -131,7 +131,7 @@ def test_work_is_shared_among_processes_in_order_and_a_dead_one_is_an_error(monk
         assert [opened(public.unpack(item)) for item in items] == values
         assert len(set(items)) == len(values)
         (worker,) = bulk._workers
-        worker.kill()
-        worker.wait()
+        worker._process.kill()
+        worker._process.wait()
         with pytest.raises(UnavailableError, match="run this again"):
             bulk.encrypt(key, values)

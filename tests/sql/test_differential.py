@@ -2,13 +2,18 @@
 
 import os
 import random
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
+from hushmeter_core.lattice.library import is_installed
 from support.twins import CHANNELS, assert_same
 
 BATCHES = 12 * int(os.environ.get("HUSHMETER_SEEDS", 1))
 QUERIES_A_BATCH = 25
+LATTICE_BATCHES = BATCHES // 3
+QUERIES_A_LATTICE_BATCH = 6
 
 CONDITIONS = [
     "cohort != 'b'",
@@ -36,9 +41,11 @@ OF_TWO = ["covar_pop", "covar_samp", "corr", "regr_slope", "regr_intercept", "re
 class Generator:
     """`full` allows products of different encrypted values, which lean readings lack."""
 
+    tables = ("readings", "readings", "readings", "totals")
+
     def __init__(self, chance, full):
         self.chance, self.pick, self.full = chance, chance.choice, full
-        table = self.pick(["readings"] * 3 + ["totals"])
+        table = self.pick(self.tables)
         self.secrets = list(CHANNELS)
         self.numbers = ["hour({ts})", "(minute({ts}) - 15)", "0.25", "-3", "sin(hour({ts}))"]
         self.conditions, self.keys = list(CONDITIONS), list(KEYS)
@@ -130,6 +137,40 @@ class Generator:
         return self.pick([sql] * 4 + [f"WITH q AS ({sql}) SELECT count(*), max(v0) FROM q"])
 
 
+class LatticeGenerator(Generator):
+    """Each query has a product. Those past degree 2 are of few values, as a term takes long."""
+
+    tables = ("readings",)
+
+    def __init__(self, chance, is_deep):
+        super().__init__(chance, full=True)
+        self.is_deep, self.has_product = is_deep, False
+
+    def aggregate(self):
+        if self.has_product:
+            return f"{self.pick(['sum', 'avg', 'count'])}({self.linear()})"
+        self.has_product = True
+        if not self.is_deep:
+            x, y = self.linear(), self.linear()
+            calls = [
+                f"sum({x} * {y})",
+                f"{self.pick(OF_ONE)}({x})",
+                f"{self.pick(OF_TWO)}({x}, {y})",
+            ]
+            return self.pick(calls)
+        x, y, z = (self.pick(self.secrets) for _ in range(3))
+        one = self.pick([x, f"({x} / 8 - 1)", f"CASE WHEN {self.condition()} THEN {x} END"])
+        return self.pick(
+            [
+                f"{self.pick(['skewness', 'kurtosis', 'kurtosis_pop'])}({one})",
+                f"sum({x}::DOUBLE * {y} * {z})",
+                f"avg({x} ^ {self.pick([3, 4, 5])} * {self.number()})",
+                f"{self.pick(OF_ONE)}({x} * {y})",
+                f"covar_pop({x} * {y}, {z})",
+            ]
+        )
+
+
 @pytest.mark.parametrize("batch", range(BATCHES))
 def test_random_queries_equal_duckdbs(twins, batch):
     chance, full = random.Random(batch), batch % 3 != 0
@@ -138,3 +179,17 @@ def test_random_queries_equal_duckdbs(twins, batch):
         assert_same(twins, twin, Generator(chance, full).query()) for _ in range(QUERIES_A_BATCH)
     ]
     assert sum(any(row[-1] for row in rows) for rows in answers) > QUERIES_A_BATCH / 3
+
+
+@pytest.mark.skipif(not is_installed(), reason="SEAL is not installed")
+@pytest.mark.parametrize("batch", range(LATTICE_BATCHES))
+def test_random_queries_on_the_lattice_equal_duckdbs(twins, batch):
+    """Partly lean data leaves the planner no other way. On full data the lattice is asked for."""
+    chance, profile = random.Random(f"lattice {batch}"), "mixed" if batch % 4 < 3 else "full"
+    connection = twins[profile + "-compacted" * (batch % 2)]
+    query = partial(connection.query, evaluator="auto" if batch % 4 == 0 else "lattice")
+    pair = {"duckdb": twins["duckdb"], "lattice": SimpleNamespace(query=query)}
+    uploaded = connection._analyst.uploaded
+    for number in range(QUERIES_A_LATTICE_BATCH):
+        assert_same(pair, "lattice", LatticeGenerator(chance, is_deep=number < 2).query())
+    assert connection._analyst.uploaded > uploaded or batch >= 4  # later ones may find all cached

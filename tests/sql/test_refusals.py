@@ -32,7 +32,7 @@ SECRET = "FROM readings JOIN secret_price USING (ts)"
         ("SELECT sum(kwh * (1 / hour(ts))) FROM readings", QueryError, "finite number"),
         ("SELECT sum(1 / kwh) FROM readings", QueryError, "sum.a. / sum.b."),
         ("SELECT sum(kwh ^ 0.5) FROM readings", QueryError, "cannot compute"),
-        ("SELECT sum(kwh ^ 1000000000) FROM readings", DegreeError, "degree 2"),
+        ("SELECT sum(kwh ^ 1000000000) FROM readings", DegreeError, "degree 8"),
         ("SELECT sum(kwh::DECIMAL(18, 2)) FROM readings", QueryError, "cannot compute"),
         ("SELECT min(ts) FILTER (kwh IS NOT NULL) FROM readings", QueryError, "into the WHERE"),
         ("SELECT sum(kwh) FROM (FROM readings UNION FROM readings)", QueryError, "inside it"),
@@ -50,9 +50,8 @@ SECRET = "FROM readings JOIN secret_price USING (ts)"
         ("SELECT count(*) FROM readings NATURAL JOIN totals", QueryError, "NATURAL"),
         ("SELECT count(*) FROM readings JOIN totals USING (kwh)", QueryError, "join on a reading"),
         ("SELECT count(*) FROM readings JOIN price ON kwh > value", QueryError, "join on a"),
-        (f"SELECT sum(kwh * value) {SECRET}", DegreeError, "join it with totals"),
         (f"SELECT sum(kwh) {SECRET} WHERE value > 9", QueryError, "secret value"),
-        (f"SELECT var_pop(kwh * value) {SECRET}", DegreeError, "degree 2"),
+        (f"SELECT skewness(kwh * kwh * value) {SECRET}", DegreeError, "degree 8"),
         ("SELECT sum(value) FROM readings, secret_price", QueryError, "same slot"),
         (
             "WITH dear AS (FROM secret_price WHERE value > 9) "
@@ -60,15 +59,8 @@ SECRET = "FROM readings JOIN secret_price USING (ts)"
             QueryError,
             "show the cloud its pattern",
         ),
-        (
-            "SELECT sum(a.kwh * b.kwh) FROM readings a JOIN readings b USING (ts)",
-            DegreeError,
-            "full profile",
-        ),
         ("SELECT sum(kwh::INTEGER) FROM readings", QueryError, "cannot compute"),
-        ("SELECT sum(kwh * kwh * kwh) FROM readings", DegreeError, "degree 2"),
-        ("SELECT var_pop(kwh * kwh) FROM readings", DegreeError, "degree 2"),
-        ("SELECT sum(kwh * kwh_export) FROM readings", DegreeError, "lean readings"),
+        ("SELECT var_pop(kwh ^ 5) FROM readings", DegreeError, "degree 8"),
         ("SELECT sum(kwh) FROM readings WHERE random() < 0.5", QueryError, "repeats"),
         ("SELECT sum(kwh * abs(random())) FROM readings", QueryError, "repeats"),
         ("SELECT count(*) FILTER (random() < 0.5) FROM readings", QueryError, "repeats"),
@@ -111,11 +103,29 @@ def test_what_cannot_be_done_is_refused_with_the_reason(twins, sql, error, words
         twins["mixed"].query(sql)
 
 
+@pytest.mark.parametrize(
+    ("sql", "words_in_message"),
+    [
+        (f"SELECT sum(kwh * value) {SECRET}", "join it with totals"),
+        (f"SELECT var_pop(kwh * value) {SECRET}", "stops at 2"),
+        ("SELECT sum(a.kwh * b.kwh) FROM readings a JOIN readings b USING (ts)", "full profile"),
+        ("SELECT sum(kwh * kwh * kwh) FROM readings", "stops at 2"),
+        ("SELECT sum(kwh * kwh_export) FROM readings", "lean readings"),
+    ],
+)
+def test_what_joye_libert_cannot_do_is_refused_if_it_is_insisted_on(twins, sql, words_in_message):
+    with pytest.raises(DegreeError, match=f"{words_in_message}.*--evaluator joye-libert"):
+        twins["mixed"].query(sql, evaluator="joye-libert")
+
+
 def test_a_sum_that_leaves_too_few_spare_bits_is_refused_before_it_is_asked(twins, monkeypatch):
     monkeypatch.setattr(words, "MAX_BOUND", 2**45)
     assert twins["full"].query("SELECT sum(kwh) FROM readings").rows
     with pytest.raises(RangeError, match="spare bits"):
-        twins["full"].query("SELECT var_pop(kwh) FROM readings")
+        twins["full"].query("SELECT var_pop(kwh) FROM readings", evaluator="joye-libert")
+    monkeypatch.setattr(words, "MAX_BOUND", 2**25)
+    with pytest.raises(RangeError, match="spare bits"):
+        twins["full"].query("SELECT sum(kwh) FROM readings")
 
 
 @pytest.mark.parametrize(

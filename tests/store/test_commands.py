@@ -8,7 +8,7 @@ from billing.books import WEEK, add_series, add_week, amounts, bill, expected, p
 from hushmeter_cloud.compaction import compact
 from hushmeter_cloud.folder import Cloud
 from hushmeter_core.answer import Reason
-from hushmeter_core.errors import InputError, QueryError
+from hushmeter_core.errors import DegreeError, InputError
 from support.homes import MARCH, ask, cli, kwh, load, rejections, street, total, withheld
 
 SLOTS = [0, 1, 48, 49]
@@ -48,8 +48,9 @@ def test_after_betas_are_dropped_moments_answer_or_the_query_fails(rig):
     store(home, "retain", "--betas", "1d", "--yes")
     assert ask(home, SQUARES).rows == [(squares(rows),)]
     assert ask(home, SUM + " WHERE minute(ts) = 0").rows == [(total(rows[::2]),)]
-    with pytest.raises(QueryError, match="retention has dropped"):
-        ask(home, SQUARES + " WHERE minute(ts) = 0")
+    halves = SQUARES + " WHERE minute(ts) = 0"
+    refused = cli("query", halves, "--evaluator", "joye-libert", "--home", home.path, status=1)
+    assert "retention has dropped" in refused.stderr
     store(home, "retain", "--days", "2013-03-02", "--yes")
     cli("gateway", "resend", "--home", home.path, status=1)
     assert list(rejections(home)) == ["cloud: day dropped by retention"]
@@ -87,7 +88,7 @@ def test_bills_come_from_segments_and_never_from_part_of_a_period(new_rig):
     assert amounts(bill(home, "week", "secret")) == expected(rows, tariff)
     store(home, "retain", "--betas", "2d", "--yes")
     assert amounts(bill(home, "week", "public")) == expected(rows, tariff)
-    with pytest.raises(QueryError, match="retention has dropped"):
+    with pytest.raises(DegreeError, match="retention has dropped"):
         bill(home, "week", "secret")
     store(home, "retain", "--days", "6d", "--yes")
     with pytest.raises(InputError, match="cannot be billed"):

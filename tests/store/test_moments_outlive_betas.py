@@ -2,6 +2,7 @@
 
 import pytest
 
+import hushmeter
 from hushmeter_cloud import compaction, digests, retention
 from hushmeter_cloud.folder import Cloud
 from hushmeter_cloud.policy import POLICY_FILE, Policy
@@ -59,8 +60,18 @@ def test_a_lean_reading_on_another_day_spoils_no_product(new_home):
     drop_betas(home)
     products = "SELECT sum(kwh * volts) FROM readings"
     assert ask(home, f"{products} WHERE day(ts) < 5").rows == [(total(ROWS),)]
-    with pytest.raises(DegreeError, match="--product"):
-        ask(home, f"{products} WHERE day(ts) > 2")
+    with hushmeter.connect(home.path) as connection, pytest.raises(DegreeError, match="--product"):
+        connection.query(f"{products} WHERE day(ts) > 2", evaluator="joye-libert")
+
+
+def test_the_lattice_answers_what_dropped_betas_no_longer_can(new_home):
+    pytest.importorskip("seal")
+    home = new_home(policy="open")
+    load(home, [(*row, 1000) for row in ROWS], channels=("kwh", "volts"))
+    drop_betas(home)
+    sql = "SELECT sum(kwh * volts) FROM readings WHERE minute(ts) = 0"
+    assert ask(home, sql).rows == [(total([row for row in ROWS if row[2] % 2 == 0]),)]
+    assert "lattice: Joye-Libert cannot answer" in str(ask(home, f"EXPLAIN {sql}").rows)
 
 
 def test_dropped_days_and_erased_meters_are_not_taken_for_a_restored_cloud(home):
