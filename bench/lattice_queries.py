@@ -1,5 +1,6 @@
 """One sum of squares by both evaluators, through SQL and a `hushmeter cloud` process."""
 
+import os
 import shutil
 import tempfile
 import time
@@ -81,11 +82,17 @@ def _turn(home: Path, cores: int, readings: Readings, lattice: Evaluator) -> dic
 
 def _ask(home: Path, question: Question, evaluator: Evaluator) -> Asked:
     connection = service._connection(home)
-    before, cpu, start = connection._analyst.uploaded, time.process_time(), time.perf_counter()
+    before, cpu, start = connection._analyst.uploaded, _cpu_seconds(), time.perf_counter()
     result = connection.query(question.sql, evaluator=evaluator)
-    wall, cpu = time.perf_counter() - start, time.process_time() - cpu
+    wall, cpu = time.perf_counter() - start, _cpu_seconds() - cpu
     require(question.is_answered_by(result.rows) and not result.withheld, f"`{question.sql}`")
     return Asked(wall, cpu, connection._analyst.uploaded - before)
+
+
+def _cpu_seconds() -> float:
+    """With the workers that have ended, as those of a lift have."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
 
 
 def _wall(asked: Asked) -> float:
