@@ -4,12 +4,15 @@ import random
 import re
 import statistics
 import sys
+from collections import namedtuple
 from decimal import Decimal
 from fractions import Fraction
 from itertools import product
 from math import prod
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 
 from hushmeter import datasets
@@ -109,6 +112,9 @@ def test_the_layout_of_format_1_stays():
         [{"a": -1, "b": 0.1}, {"b": 655.35, "a": 0.25}],
         np.array([[-1, 0.1], [0.25, 655.35]]),
         iter([(np.int8(-1), 0.1), (0.25, 655.35)]),
+        list(map(namedtuple("Row", "b a"), [0.1, 655.35], [-1, 0.25])),
+        np.array([(0.1, -1), (655.35, 0.25)], [("b", "f4"), ("a", "f8")]),
+        pa.table({"b": [0.1, 655.35], "a": [-1, 0.25]}),
     ],
 )
 def test_each_form_of_table_reads_alike(table):
@@ -117,6 +123,11 @@ def test_each_form_of_table_reads_alike(table):
 
 def test_a_whole_float_is_the_integer_that_it_is():
     assert inputs.columns_of(Parameters(1), [2.0**100]) == [[2**100]]
+
+
+def test_a_fraction_of_numpy_integers_does_not_wrap_around():
+    table = [Fraction(np.int64(2**62))]
+    assert inputs.columns_of(Parameters(1, decimals=3), table) == [[1000 * 2**62]]
 
 
 @pytest.mark.parametrize(
@@ -132,6 +143,9 @@ def test_a_whole_float_is_the_integer_that_it_is():
         (np.ma.array([[1, 2]], mask=[[0, 1]]), InputError, "missing"),
         ([[0, "1"]], InputError, "not a finite number"),
         ([[0, 1, 2]], InputError, "row 0 must have the key's columns"),
+        ([[0, np.timedelta64(1, "ns")]], InputError, "not a finite number"),
+        ({"a": {0: 61}, "b": {0: 10}}, InputError, "a column cannot be a dict"),
+        ({"a": pd.Series([1, 2]), "b": pd.Series([3, 4])[::-1]}, InputError, "indexes differ"),
         ([{1, 2}], InputError, "cannot be a set"),
         ({"a": [1], "c": [1]}, InputError, "a, b"),
         ({"a": [1], "b": [1, 2]}, InputError, "differ in length"),

@@ -1,6 +1,6 @@
 """A user's tables and models as exact fixed-point integers. No error shows a value."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral
@@ -19,8 +19,11 @@ Coefficients: TypeAlias = Mapping[str, Number] | Iterable[Number]
 def columns_of(parameters: Parameters, table: Table) -> list[list[int]]:
     """From columns by name, from rows, or from the values of the only column."""
     names = parameters.columns
+    table = _by_name(table)
     if hasattr(table, "keys") and getattr(table, "ndim", 2) == 2:  # not a pandas Series
-        columns = [_listed(each, "a column") for each in _ordered(parameters, table, "the table")]
+        given = _ordered(parameters, table, "the table")
+        columns = [_listed(each, "a column") for each in given]
+        _require_aligned(given)
     else:
         rows = [
             _ordered(parameters, row if isinstance(row, Iterable) else [row], f"row {at}")
@@ -60,7 +63,7 @@ def too_many_rows(parameters: Parameters, rows: int) -> RangeError:
 
 def _ordered(parameters: Parameters, given: Any, what: str) -> list[Any]:
     """One item for each column, by name if the items have names."""
-    names = parameters.columns
+    names, given = parameters.columns, _by_name(given)
     if hasattr(given, "keys"):
         keys = list(given.keys())
         if len(keys) == len(names) and set(keys) == set(names):
@@ -70,9 +73,30 @@ def _ordered(parameters: Parameters, given: Any, what: str) -> list[Any]:
     raise InputError(f"{what} must have the key's columns and no others: {', '.join(names)}")
 
 
+def _by_name(given: Any) -> Any:
+    """As a mapping, if its items have names that reading them in order would ignore."""
+    if hasattr(given, "keys"):
+        return given
+    if hasattr(given, "_asdict"):
+        return given._asdict()
+    names = (
+        getattr(getattr(given, "dtype", None), "names", None)  # a NumPy record array
+        or getattr(given, "column_names", None)  # Arrow
+        or getattr(given, "columns", None)  # Polars
+    )
+    return {name: given[name] for name in names} if names else given
+
+
+def _require_aligned(columns: list[Any]) -> None:
+    """pandas would pair the values of Series by their index, and not by their place."""
+    indexes = [column.index for column in columns if hasattr(column, "iloc")]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise InputError("the columns' indexes differ; join them into one DataFrame first")
+
+
 def _listed(given: Any, what: str) -> list[Any]:
     is_sequence = isinstance(given, Iterable) and getattr(given, "ndim", 1) > 0
-    if not is_sequence or isinstance(given, str | bytes | set | frozenset):
+    if not is_sequence or isinstance(given, str | bytes | Set | Mapping):
         raise InputError(f"{what} cannot be a {type(given).__name__}; give a list of numbers")
     # A NumPy array keeps its scalars' type, where a pandas Series would widen float32.
     return list(given.to_numpy() if hasattr(given, "to_numpy") else given)
@@ -94,10 +118,10 @@ def _scaled(parameters: Parameters, value: object, where: str) -> int:
 
 
 def _exact(value: object, where: str) -> int | Fraction:
-    if isinstance(value, Integral | np.bool_):
+    if isinstance(value, Integral | np.bool_) and not isinstance(value, np.timedelta64):
         return int(value)
     if isinstance(value, Fraction):
-        return value
+        return Fraction(int(value.numerator), int(value.denominator))  # NumPy's would wrap around
     if isinstance(value, float | np.floating):
         # 0.1 means a tenth, but 2.0**100 is not the 17 digits that it prints as.
         value = Decimal(int(value)) if value.is_integer() else Decimal(str(value))
