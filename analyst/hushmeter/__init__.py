@@ -3,7 +3,8 @@
     with hushmeter.connect("home") as connection:
         print(connection.query("SELECT cohort, sum(kwh) FROM readings GROUP BY cohort").rows)
 
-The names in `__all__` are the public API of this package, and so is `hushmeter.circuits`.
+The public API is the names in `__all__`, `hushmeter.circuits` for arithmetic under many keys, and
+`hushmeter.datasets` for data that starts on a computer.
 """
 
 from hushmeter.connection import Connection, connect

@@ -18,7 +18,7 @@ class RangeError(HushmeterError):
 
 
 class DegreeError(HushmeterError):
-    """A computation needs more than degree 2."""
+    """A computation needs a product that its evaluator or key does not have."""
 
 
 class LabelReuseError(HushmeterError):

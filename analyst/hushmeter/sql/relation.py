@@ -80,8 +80,7 @@ class RelationBuilder:
         relation, side = self.relation, len(self.relation.views)
         if side == 2:
             raise QueryError(
-                "readings can be joined with itself once, since a product has two factors: "
-                "aggregate the others in subqueries"
+                "readings can be joined with itself only once: aggregate the others in subqueries"
             )
         relation.views.append(self._workspace.empty_rows(relation.source, relation.cell(side)))
         point_at(table, relation.views[-1])
