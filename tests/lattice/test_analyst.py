@@ -10,7 +10,7 @@ from msgspec.structs import replace
 import hushmeter
 from hushmeter.client import CloudClient
 from hushmeter.lattice import asking, lifting
-from hushmeter.lattice.keys import KEYS_FILE
+from hushmeter.lattice.keys import KEYS_FILE, LatticeKeys
 from hushmeter.worker_process import WorkerProcess
 from hushmeter_core.errors import FormatError, InconsistentError, UnavailableError
 from hushmeter_core.lattice.rings import ring_for
@@ -77,6 +77,12 @@ def test_keys_are_private_and_encrypted_and_a_damaged_one_is_made_anew(home, ana
     cli("check", "--home", home.path)
 
 
+def test_a_ruined_key_store_may_be_deleted(analyst, tmp_path):
+    (tmp_path / KEYS_FILE).write_bytes(b"ruined" * 1000)
+    with pytest.raises(FormatError, match=f"delete {KEYS_FILE}"):
+        LatticeKeys(tmp_path, analyst.deployment, analyst.masters).forget()
+
+
 @pytest.mark.parametrize("fault", ["range allows", "noise budget"])
 def test_a_spoilt_block_is_an_error_until_the_keys_are_forgotten(home, squares, monkeypatch, fault):
     encrypt = LatticeKey.encrypt_masks
@@ -141,6 +147,18 @@ def test_a_large_lift_is_encrypted_by_processes_and_survives_ones_death(squares,
         patch.setattr(WorkerProcess, "send", lambda worker, _: worker._process.kill())
         squares()
     assert squares() == EXPECTED
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_large_lift_shows_its_progress_on_a_terminal(squares, monkeypatch, capsys, is_terminal):
+    monkeypatch.setattr(lifting, "BYTES_PER_PROCESS", 1)
+    monkeypatch.setattr(lifting, "usable_cores", lambda: 1)
+    monkeypatch.setattr("rich.console.Console.is_terminal", is_terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    assert squares() == EXPECTED
+    out, err = capsys.readouterr()
+    assert not out
+    assert ("Lifting, " in err and "100%" in err) if is_terminal else not err.strip()
 
 
 def test_a_cloud_that_keeps_wanting_is_given_up_on(squares, monkeypatch):

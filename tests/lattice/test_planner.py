@@ -5,11 +5,13 @@ import re
 import sys
 from collections import defaultdict
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import pytest
 
 import hushmeter
 from hushmeter.client import CloudClient
+from hushmeter.report.survey import Scope, take_survey
 from hushmeter.sql import evaluators
 from hushmeter_core.answer import Forecast
 from hushmeter_core.errors import DegreeError, InputError, PolicyError, UnavailableError
@@ -119,6 +121,16 @@ def test_models_and_the_command_line_use_it(home, connection):
     assert [*row.values()] == [EXPECTED_CROSS]
     with pytest.raises(InputError, match="choose from auto, joye-libert, lattice"):
         connection.query(CROSS, evaluator="seal")
+
+
+def test_a_reports_spread_is_the_same_on_the_lattice(connection, monkeypatch):
+    scope = Scope(1800, ZoneInfo("UTC"), cohorts=("oak",))
+    expected = take_survey(connection, scope).spread.rows
+    foresee(monkeypatch, 10**6)
+    connection._analyst.lattice_keys.forget()
+    monkeypatch.setattr(evaluators.log, "warning", lambda *said: pytest.fail(str(said)))
+    assert take_survey(connection, scope).spread.rows == expected != []
+    assert connection._analyst.lattice_keys.forget()
 
 
 def test_without_seal_a_query_that_needs_it_says_what_to_install(home):

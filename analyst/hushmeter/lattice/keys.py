@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from hushmeter.masters import Masters
 from hushmeter.private_files import open_private_store
 from hushmeter_core.deployment import Deployment
+from hushmeter_core.errors import FormatError
 from hushmeter_core.lattice.context import Context, context_for
 from hushmeter_core.lattice.rings import Ring
 from hushmeter_core.lattice.secret import LatticeKey
@@ -30,6 +31,7 @@ _FORMAT = StoreFormat(
            degree INTEGER, number INTEGER, master INTEGER NOT NULL, id BLOB NOT NULL,
            secret BLOB NOT NULL, PRIMARY KEY (degree, number));""",
 )
+_CURE = f"Or delete {KEYS_FILE}, which costs only a new lift"
 _PLACE = "FROM keys WHERE degree = ? AND number = ? AND master = ?"
 
 
@@ -60,13 +62,19 @@ class LatticeKeys:
         with self._store() as db:
             return db.execute("DELETE FROM keys").rowcount
 
+    def _open(self) -> sqlite3.Connection:
+        try:
+            return open_private_store(self._path, _FORMAT, self._deployment)
+        except FormatError as error:
+            raise FormatError(f"{error}. {_CURE}") from None
+
     @contextmanager
     def _store(self) -> Iterator[sqlite3.Connection]:
         try:
-            with closing(open_private_store(self._path, _FORMAT, self._deployment)) as db, db:
+            with closing(self._open()) as db, db:
                 yield db
         except (sqlite3.Error, OSError) as error:
-            raise _FORMAT.unreadable(self._path, error) from None
+            raise FormatError(f"{_FORMAT.unreadable(self._path, error)}. {_CURE}") from None
 
     def _stored(self, db: sqlite3.Connection, context: Context) -> LatticeKey | None:
         """One that is damaged, or of other parameters, counts as missing."""
