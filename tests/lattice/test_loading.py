@@ -1,11 +1,13 @@
 """Only the one header that the noise bounds assume is loaded."""
 
 import struct
+import sys
 
 import numpy as np
 import pytest
 
-from hushmeter_core.errors import FormatError
+from hushmeter_core.errors import FormatError, UnavailableError
+from hushmeter_core.lattice import library
 from hushmeter_core.lattice.evaluation import SlotSum
 from support.lifting import parties
 
@@ -67,3 +69,10 @@ def test_a_block_of_another_modulus_or_with_no_second_part_is_refused(saved):
     for wrong in (parties(2, 1).lifted([3]).to_string(), data[:-half] + bytes(half)):
         with pytest.raises(FormatError):
             load(wrong)
+
+
+def test_a_seal_that_does_not_load_says_how_to_mend_it(monkeypatch):
+    monkeypatch.setattr(library, "is_installed", lambda: True)
+    monkeypatch.setitem(sys.modules, "seal", None)
+    with pytest.raises(UnavailableError, match="force-reinstall"):
+        library.seal()

@@ -17,6 +17,11 @@ def is_installed() -> bool:
 def seal() -> Any:
     if not is_installed():
         raise UnavailableError(f"lattice encryption needs Microsoft SEAL: {INSTALL}")
-    import seal
-
+    try:
+        import seal
+    except ImportError as error:
+        raise UnavailableError(
+            f"Microsoft SEAL is installed, and does not load ({error}): run `pip install "
+            "--force-reinstall seal-python`"
+        ) from None
     return seal
