@@ -23,7 +23,7 @@ class Question:
         self._log = log
         self._event = Event(caller.name, str(caller.role), peer, action, summary, "asked")
         self._digest = hashlib.sha256(body).hexdigest()
-        self._number = 0
+        self._number, self._is_answered = 0, False
 
     def record(self, *, durable: bool) -> None:
         asked = self._event._replace(digest=self._digest)
@@ -31,10 +31,14 @@ class Question:
 
     def answered(self, *, charge: int = 0, budget: int | None = None) -> Entry:
         outcome = self._outcome("answered", self.detail)._replace(charged=charge)
-        return self._log.append(outcome, durable=False, budget=budget)
+        entry = self._log.append(outcome, durable=False, budget=budget)
+        self._is_answered = True
+        return entry
 
     def failed(self, error: Exception) -> None:
         """The caller is to hear of `error`, even if the log fails too."""
+        if self._is_answered:  # some sums have left, and a question has one outcome
+            return
         outcome = "refused" if isinstance(error, PolicyError) else "failed"
         with suppress(HushmeterError, sqlite3.Error):
             self._log.append(self._outcome(outcome, str(error)), durable=False)

@@ -86,10 +86,12 @@ class Queries:
                     if isinstance(item, Part):
                         for each in item.withheld:
                             withheld[each.channel, each.reason] += each.readings
+                    elif settled:  # sums have left, whatever is wanted now
+                        pass
                     elif isinstance(item, Results) and item.wanted:
                         question.detail = audit_summaries.of_wanted(item.wanted)
                         question.answered()
-                    elif not settled:  # before the first sums leave
+                    else:  # before the first sums leave
                         question.detail = audit_summaries.of_withheld(channels, withheld)
                         settled = True
                         if isinstance(item, Output):

@@ -4,6 +4,7 @@ They lie in a folder for the store's *generation*, which an erasure or a dropped
 was made before either is never read after it, even if it was written late.
 """
 
+import errno
 import os
 import secrets
 import shutil
@@ -22,6 +23,7 @@ LATTICE_FOLDER = "lattice"
 BLOCK_PREFIX = "block-"
 
 _RECOUNT_SECONDS = 60  # another process may share the folder
+_SPARE_BYTES = 256 << 20  # of the disk, left to the store and the audit log
 
 
 class LostError(UnavailableError):
@@ -73,6 +75,10 @@ class Cache:
         draft = files.folder / f"draft-{secrets.token_hex(8)}"
         with _writing():
             self._make_room(len(record))
+            if shutil.disk_usage(files.folder).free < len(record) + _SPARE_BYTES:
+                raise OSError(
+                    errno.ENOSPC, f"it leaves the store the last {_SPARE_BYTES >> 20} MiB"
+                )
             try:
                 draft.write_bytes(record)
                 draft.replace(files.folder / name)
