@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 import numpy as np
 import pytest
@@ -18,9 +18,10 @@ from hushmeter.embedded.home import Home
 from hushmeter.lattice.asking import ask_lattice
 from hushmeter.lattice.lifting import supply
 from hushmeter_cloud.folder import Cloud, Role
-from hushmeter_cloud.lattice import pools, spans, stacks
-from hushmeter_cloud.lattice.cache import LATTICE_FOLDER
+from hushmeter_cloud.lattice import cache, evaluator, pools, spans, stacks
+from hushmeter_cloud.lattice.cache import LATTICE_FOLDER, LostError
 from hushmeter_cloud.lattice.processes import Processes
+from hushmeter_cloud.lattice.seating import seat_lines
 from hushmeter_cloud.limits import LIMITS_FILE, Limits
 from hushmeter_cloud.server import Server
 from hushmeter_cloud.store import Store
@@ -173,6 +174,80 @@ def test_no_output_shows_part_of_a_group(town, monkeypatch):
         assert len(parts) == 2 and sum(parts) % key.context.modulus == squares()
         seen.update(parts)
     assert len(seen) == 4
+
+
+@pytest.mark.parametrize("slots", [8192, 16384])
+@pytest.mark.parametrize("meters", [1, 7, 32, 45, 3000])
+def test_each_line_has_one_place_and_few_are_wasted(slots, meters):
+    per_tile, end = slots // 48, max(8192 // meters, 3) + 13
+    pages = np.repeat(np.arange(13, end), meters)
+    pages = pages[(meters == 32) | (np.random.default_rng(1).random(len(pages)) < 0.95)]
+    seats = seat_lines(pages, end, slots)
+    assert sorted(seats[seats >= 0]) == list(range(len(pages)))
+    assert len(seats) <= len(pages) / (1 if slots == RING.slots else 0.9)
+    if (end + 1) % 16:
+        longer = seat_lines(np.append(pages, [end] * meters), end + 1, slots)
+        assert np.array_equal(longer[: len(seats)], seats) and len(seats) >= per_tile
+
+
+def test_a_deck_with_empty_places_is_one_output_for_any_groups(town):
+    days, first = 320, MARCH // 48 // 2048 * 2048 * 48 - MARCH  # within one span
+    rows = street(range(3), range(first + 5, first + 48 * days, 48), "oak")
+    rows = [(*row[:3], n % 1000 - 300) for n, row in enumerate(rows) if n % 40]
+    load(town.home, rows, "--lean")
+    weeks = [(first + 336 * week, 336, week) for week in range(days // 7 + 1)]
+    cube, expected = Term((0, 0, 0), (0,)), [0] * len(weeks)
+    for *_, slot, value in rows:
+        expected[(slot - MARCH - first) // 336] += value**3
+    plan = Plan("readings", len(weeks), [cube], [Selection("oak", segments(*weeks))])
+    answer = ask_lattice(town.analyst, plan, {0: 1000}, most=21)
+    assert list(answer.sums[cube]) == expected
+    keys = town.analyst.lattice_keys.keys(ring_for(3), ring_for(3).moduli_for(21 * 1000**3))
+    items = town.analyst.cloud.answer(replace(plan, lattice=Lattice(3, tuple(k.id for k in keys))))
+    assert sum(isinstance(item, Output) for item in items) == 1
+
+
+def test_a_correction_and_a_raised_policy_outdate_a_survey(town):
+    town.run("policy", "set", "--standard", "--min-cohort", 5, "--trust-analyst")
+    plan = plan_of((0, 48, 0))
+    assert town.start().sums(plan) == [[squares(0, 48)]]
+    late = [(*row[:3], row[3] + 1) for row in street(range(15), [7])]
+    load(town.home, late, "--lean", "--correct")
+    values = VALUES | {(meter, slot): value for meter, _, slot, value in late}
+    assert town.sums(plan) == [[squares(0, 48, values)]]
+    town.run("policy", "set", "--min-cohort", 6, "--yes")
+    assert town.sums(plan) == [[0]]
+
+
+def test_the_cache_leaves_the_end_of_the_disk_to_the_store(town, monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr(cache, "_SPARE_BYTES", shutil.disk_usage(town.home.cloud).total)
+        with pytest.raises(UnavailableError, match=r"leaves the store .* free some disk"):
+            town.sums(plan_of((0, 48, 0)))
+    assert not town.files()
+    assert town.sums(plan_of((0, 48, 0))) == [[squares(0, 48)]]
+
+
+@pytest.mark.parametrize("evicts", [True, False])
+def test_a_query_whose_sums_began_to_leave_is_logged_once_as_answered(town, monkeypatch, evicts):
+    town.sums(plan := plan_of((0, 48, 0)))
+    before, outputs_of = (
+        len(json.loads(town.run("audit", "--format", "json"))),
+        evaluator.outputs_of,
+    )
+
+    def cut_short(*arguments):
+        yield from outputs_of(*arguments)
+        if evicts:
+            town.files("block-")[0].unlink()
+        raise LostError("lost")
+
+    monkeypatch.setattr(evaluator, "outputs_of", cut_short)
+    with nullcontext() if evicts else pytest.raises(UnavailableError, match="lost"):
+        *_, output, results = town.items(plan)
+        assert isinstance(output, Output) and results.wanted
+    (entry,) = json.loads(town.run("audit", "--format", "json"))[before:]
+    assert entry["outcome"] == "answered" and not entry["detail"]
 
 
 @pytest.mark.parametrize("prefix", ["block-", "public-", "tiling-"])

@@ -1,7 +1,7 @@
 """Surveys a piece, and lays the cells of its products out as blocks.
 
 A *line* is one meter's page. A *tile* is as many lines as a block holds, with a block for each
-variable. Lines go page by page, so new days leave the earlier tiles as they are.
+variable.
 """
 
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from hushmeter_cloud.accumulator import Accumulator
 from hushmeter_cloud.factors import Factor
 from hushmeter_cloud.labels import labels_of, run_edges
+from hushmeter_cloud.lattice.seating import seat_lines
 from hushmeter_cloud.pieces import Piece
 from hushmeter_cloud.policy import Policy
 from hushmeter_cloud.survey import Survey, survey, tally
@@ -94,7 +95,7 @@ def survey_piece(policy: Policy, plan: Plan, piece: Piece, slots: int) -> Survey
             surveyed.tiling.linear[number] = sums.groups.tobytes(), words.to_bytes(sums.plain)
     for terms, cells in _alike(plan, found):
         variables = {v: found.factors[v] for n in terms for v in plan.terms[n].factors}
-        _add_tiles(surveyed, terms, variables, _Lines(cells, window.pages.start, slots))
+        _add_tiles(surveyed, terms, variables, _Lines(cells, window.pages, slots))
     return surveyed
 
 
@@ -108,15 +109,19 @@ def _alike(plan: Plan, found: Survey) -> list[tuple[tuple[int, ...], Flags]]:
 
 
 class _Lines:
-    """Those that have any of `cells`."""
+    """Those that have any of `cells`, by their places. An empty place has a line with no cell."""
 
-    def __init__(self, cells: Flags, first_page: int, slots: int) -> None:
+    def __init__(self, cells: Flags, pages: range, slots: int) -> None:
         self._cells, self.per_tile = cells, slots // PAGE_SLOTS
         by_page = cells.reshape(len(cells), -1, PAGE_SLOTS).any(axis=2).T
-        self._pages, self._rows = np.nonzero(by_page)
-        self.numbers: Integers = np.flatnonzero(by_page)
+        numbers = np.flatnonzero(by_page)
+        seats = seat_lines(pages.start + numbers // len(cells), pages.stop, slots)
+        self._empty = seats < 0
+        self.numbers: Integers = numbers[seats]
+        self._pages, self._rows = np.divmod(self.numbers, len(cells))
         self.used: Flags = self._of(cells)
-        self._first_slots = (first_page + self._pages) * PAGE_SLOTS
+        self.used[self._empty] = False
+        self._first_slots = (pages.start + self._pages) * PAGE_SLOTS
         self.tiles = [slice(n, n + self.per_tile) for n in range(0, len(self.used), self.per_tile)]
 
     def blocks(self, factor: Factor) -> Iterator[Unlifted]:
@@ -130,6 +135,7 @@ class _Lines:
         a = np.zeros(self._cells.shape, _WORD)
         a[self._cells] = factor.a(self._cells).view(_WORD).ravel()
         a = self._of(a)
+        a[self._empty] = np.zeros((), _WORD)
         for tile in self.tiles:
             own = runs[slice(*np.searchsorted(lines, (tile.start, tile.stop)))]
             yield Unlifted(factor.channel, own.tobytes(), a[tile].tobytes())
