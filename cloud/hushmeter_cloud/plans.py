@@ -49,7 +49,10 @@ def _check_lattice(plan: Plan, lattice: Lattice) -> None:
 
 def _check_abilities(abilities: Abilities, plan: Plan) -> None:
     if max(len(term.factors) for term in plan.terms) > abilities.degree:
-        raise DegreeError(f"this engine stops at degree {abilities.degree}: {USE_MULTIKEY}")
+        raise DegreeError(
+            f"this plan's evaluator stops at degree {abilities.degree}: ask the lattice evaluator "
+            f"for a higher one, or {USE_MULTIKEY}"
+        )
     if plan.compares and not abilities.compares:
         raise QueryError(f"this engine has no thresholds and no extremes: {USE_MULTIKEY}")
     if plan.opening and not abilities.has_helper:

@@ -1,1 +1,1 @@
-"""The HTTP serving that cloud and helper share. It knows no route, key or store."""
+"""What cloud and helper share: HTTP serving and worker processes, with no route, key or store."""

@@ -1,12 +1,8 @@
 """The processes among which a round trip is shared, since gmpy2 holds the GIL."""
 
-import socket
-import subprocess
-import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from multiprocessing.connection import Connection
 
 import msgspec
 
@@ -16,17 +12,7 @@ from hushmeter_core.multikey.helper import Helper
 from hushmeter_core.multikey.helper_key import pack_helper
 from hushmeter_core.multikey.trips import Reply
 from hushmeter_helper import worker
-
-
-class _Process:
-    """Not multiprocessing's: that would run the caller's main script again, or fork its threads."""
-
-    def __init__(self) -> None:
-        ours, theirs = socket.socketpair()
-        with ours, theirs:
-            command = [sys.executable, "-P", "-m", worker.__name__]
-            self.child = subprocess.Popen(command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL)
-            self.connection = Connection(ours.detach())
+from hushmeter_serving.child import Child
 
 
 class Workers:
@@ -36,8 +22,8 @@ class Workers:
         self.at_once = max(count, 1)
         self._helper, self._in_process = helper, count == 0
         self._threads = ThreadPoolExecutor(self.at_once, "helper")
-        self._idle: list[_Process] = []
-        self._started: set[_Process] = set()
+        self._idle: list[Child] = []
+        self._started: set[Child] = set()
         self._lock, self._closed = threading.Lock(), False
 
     @property
@@ -75,7 +61,7 @@ class Workers:
             self._idle.append(process)
         return reply
 
-    def _take(self) -> tuple[_Process, bool]:
+    def _take(self) -> tuple[Child, bool]:
         with self._lock:
             if self._closed:
                 raise EOFError
@@ -84,12 +70,10 @@ class Workers:
                     return process, False
                 process.connection.close()
                 self._started.discard(process)
-            self._started.add(process := _Process())
+            self._started.add(process := Child(worker.__name__))
             return process, True
 
-    def _end(self, process: _Process) -> None:
-        process.child.kill()
-        process.child.wait()
-        process.connection.close()
+    def _end(self, process: Child) -> None:
+        process.end()
         with self._lock:
             self._started.discard(process)

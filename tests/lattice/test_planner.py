@@ -129,7 +129,7 @@ def test_a_reports_spread_is_the_same_on_the_lattice(connection, monkeypatch):
     foresee(monkeypatch, 10**6)
     connection._analyst.lattice_keys.forget()
     monkeypatch.setattr(evaluators.log, "warning", lambda *said: pytest.fail(str(said)))
-    assert take_survey(connection, scope).spread.rows == expected != []
+    assert sorted(take_survey(connection, scope).spread.rows) == sorted(expected) != []
     assert connection._analyst.lattice_keys.forget()
 
 

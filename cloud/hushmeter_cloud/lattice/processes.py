@@ -1,32 +1,13 @@
 """A process for each core, since SEAL holds the GIL. Each starts when there is work for it."""
 
-import socket
-import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from multiprocessing.connection import Connection
 from typing import Any
 
 from hushmeter_cloud.lattice import worker
 from hushmeter_core.errors import HushmeterError, UnavailableError
-
-
-class _Process:
-    """Not multiprocessing's: that would run the caller's main script again, or fork its threads."""
-
-    def __init__(self) -> None:
-        ours, theirs = socket.socketpair()
-        with ours, theirs:
-            command = [sys.executable, "-P", "-m", worker.__name__]
-            self.child = subprocess.Popen(command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL)
-            self.connection = Connection(ours.detach())
-
-    def end(self) -> None:
-        self.child.kill()
-        self.child.wait()
-        self.connection.close()
+from hushmeter_serving.child import Child
 
 
 class Processes:
@@ -36,7 +17,7 @@ class Processes:
     def __init__(self, count: int) -> None:
         self._count = count
         self._threads = ThreadPoolExecutor(count, "lattice")
-        self._own: dict[int, _Process] = {}  # by the thread that waits for it
+        self._own: dict[int, Child] = {}  # by the thread that waits for it
         self._lock, self._closed = threading.Lock(), False
 
     def width(self) -> int:
@@ -74,12 +55,12 @@ class Processes:
             return reply
         raise _lost()
 
-    def _process(self) -> _Process:
+    def _process(self) -> Child:
         with self._lock:
             if self._closed:
                 raise _lost()
             if (thread := threading.get_ident()) not in self._own:
-                self._own[thread] = _Process()
+                self._own[thread] = Child(worker.__name__)
             return self._own[thread]
 
 
