@@ -13,7 +13,9 @@ from hushmeter_cloud.policy import Policy, Privacy
 from hushmeter_cloud.store import Store
 from hushmeter_core.answer import Reason
 from hushmeter_core.errors import InconsistentError, RangeError
-from hushmeter_core.multikey.calculator import sums_of_products
+from hushmeter_core.multikey.bcp import added_by_key
+from hushmeter_core.multikey.calculator import Calculator
+from hushmeter_core.multikey.slots import Value
 from hushmeter_core.multikey.tasks import Switch
 from hushmeter_core.plan import DERIVED, PARTNER, SERIES, Derived, Partner, Plan, Selection, Term
 from hushmeter_core.privacy import Spending
@@ -109,7 +111,9 @@ def test_sums_of_any_degree_under_any_keys(analyst):
 
 def test_a_factor_too_wide_for_a_slot_has_the_whole_message(link):
     key, wide = link.group.unowned, 2**710
-    ((found,),) = sums_of_products(link, [[(key.encrypt(wide), key.encrypt(3))]], wide, 3)
+    calculator = Calculator(link)
+    factors = tuple(Value.within(key.encrypt(value), value) for value in (wide, 3))
+    (found,) = added_by_key(calculator.sums([(0, factors)])[0] + calculator.faults())
     assert link.trapdoor.decrypt(found) == 3 * wide
 
 

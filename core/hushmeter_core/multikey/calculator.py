@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from functools import cache
 from itertools import islice
 from typing import TypeVar
 
@@ -104,20 +103,3 @@ def require_comparable(bits: int) -> None:
         raise RangeError(
             f"a comparison would need {bits} bits, and {MAX_BITS} is the most: narrow the ranges"
         )
-
-
-def sums_of_products(
-    helper: HelperLink,
-    sums: Sequence[Sequence[tuple[Ciphertext, Ciphertext]]],
-    left_bound: int,
-    right_bound: int,
-) -> list[Sum]:
-    """Of factors under any keys, in one round trip. If a factor is garbage, so is the first sum."""
-    calculator, value = Calculator(helper), cache(Value.within)
-    found = calculator.sums(
-        (at, (value(x, left_bound), value(y, right_bound)))
-        for at, pairs in enumerate(sums)
-        for x, y in pairs
-    )
-    found[0] = added_by_key(found[0] + calculator.faults())
-    return [found[at] for at in range(len(sums))]
