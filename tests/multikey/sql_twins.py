@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import duckdb
 
 import hushmeter
-from support.homes import cli, load, make_home
+from support.homes import load, make_home
 from support.multikey import small_helper
-from support.twins import CHANNELS, START, ZONE, series_files
+from support.twins import CHANNELS, START, ZONE, add_series, fill_duckdb, series_files
 
 SLOTS = (6, 36, 37, 38, 85)
 
@@ -35,19 +35,7 @@ def open_twins(folder):
     home = make_home(folder / "home", small_helper(), policy="open", zone=ZONE)
     load(home, plaintext(), channels=CHANNELS)
     series = series_files(folder)
-    for name, path in series.items():
-        flags = ["--secret"] * name.startswith("secret")
-        cli("series", "add", name, path, "--home", home.path, "--decimals", 2, *flags)
+    add_series(home, series)
     with hushmeter.connect(home.path) as connection, duckdb.connect() as db:
-        db.execute(f"""
-            SET TimeZone = '{ZONE}';
-            CREATE TABLE readings (meter VARCHAR, cohort VARCHAR, ts TIMESTAMPTZ,
-                                   {", ".join(f"{name} DECIMAL(18, 3)" for name in CHANNELS)});
-            COPY readings FROM '{home.path.with_suffix(".csv")}' (HEADER);
-            CREATE TABLE totals AS SELECT cohort, ts, count(*) AS meters,
-                {", ".join(f"sum({name}) AS {name}" for name in CHANNELS)}
-                FROM readings GROUP BY ALL""")
-        for name, path in series.items():
-            db.execute(f"""CREATE TABLE {name} (ts TIMESTAMPTZ, value DECIMAL(18, 2));
-                           COPY {name} FROM '{path}' (HEADER)""")
+        fill_duckdb(db, home, series)
         yield {"multikey": connection, "duckdb": db, "home": home}

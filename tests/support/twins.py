@@ -58,6 +58,27 @@ def series_files(folder):
     }
 
 
+def add_series(home, series):
+    for name, path in series.items():
+        flags = ["--secret"] * name.startswith("secret")
+        cli("series", "add", name, path, "--home", home.path, "--decimals", 2, *flags)
+
+
+def fill_duckdb(db, home, series):
+    """With the table that was last loaded into `home`."""
+    db.execute(f"""
+        SET TimeZone = '{ZONE}';
+        CREATE TABLE readings (meter VARCHAR, cohort VARCHAR, ts TIMESTAMPTZ,
+                               {", ".join(f"{name} DECIMAL(18, 3)" for name in CHANNELS)});
+        COPY readings FROM '{home.path.with_suffix(".csv")}' (HEADER);
+        CREATE TABLE totals AS SELECT cohort, ts, count(*) AS meters,
+            {", ".join(f"sum({name}) AS {name}" for name in CHANNELS)}
+            FROM readings GROUP BY ALL""")
+    for name, path in series.items():
+        db.execute(f"""CREATE TABLE {name} (ts TIMESTAMPTZ, value DECIMAL(18, 2));
+                       COPY {name} FROM '{path}' (HEADER)""")
+
+
 @contextmanager
 def open_twins(folder, master):
     """Connections by name: `full`, `mixed` (partly lean) and `duckdb`.
@@ -73,25 +94,13 @@ def open_twins(folder, master):
                 some = [row for row in rows if (row[2] // 7 + int(row[0][1])) % 3]
                 load(home, some, "--lean", channels=CHANNELS)
             load(home, rows, channels=CHANNELS)
-            for name, path in series.items():
-                flags = ["--secret"] * name.startswith("secret")
-                cli("series", "add", name, path, "--home", home.path, "--decimals", 2, *flags)
+            add_series(home, series)
             copy = shutil.copytree(home.path, folder / f"{profile}-compacted")
             cli("store", "compact", "--home", copy)
             for path in (home.path, copy):
                 found[path.name] = stack.enter_context(hushmeter.connect(path))
         db = found["duckdb"] = stack.enter_context(duckdb.connect())
-        db.execute(f"""
-            SET TimeZone = '{ZONE}';
-            CREATE TABLE readings (meter VARCHAR, cohort VARCHAR, ts TIMESTAMPTZ,
-                                   {", ".join(f"{name} DECIMAL(18, 3)" for name in CHANNELS)});
-            COPY readings FROM '{home.path.with_suffix(".csv")}' (HEADER);
-            CREATE TABLE totals AS SELECT cohort, ts, count(*) AS meters,
-                {", ".join(f"sum({name}) AS {name}" for name in CHANNELS)}
-                FROM readings GROUP BY ALL""")
-        for name, path in series.items():
-            db.execute(f"""CREATE TABLE {name} (ts TIMESTAMPTZ, value DECIMAL(18, 2));
-                           COPY {name} FROM '{path}' (HEADER)""")
+        fill_duckdb(db, home, series)
         yield found
 
 
