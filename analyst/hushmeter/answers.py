@@ -14,7 +14,7 @@ from hushmeter.masks import count_by_group, group_mask_sums, seed_ids
 from hushmeter.unpacking import unpack_terms
 from hushmeter_core.answer import Labels, Part, Reason, Results, Sums
 from hushmeter_core.errors import FormatError
-from hushmeter_core.lattice.wire import Output
+from hushmeter_core.lattice.wire import Output, Wanted
 from hushmeter_core.plan import Plan, Selection, Term
 from hushmeter_core.privacy import Noise, noise_bound
 from hushmeter_core.runs import Integers, Records, cut, ends, read_records, read_segments, run_type
@@ -115,15 +115,15 @@ class Reader:
         for item in self._analyst.cloud.answer(self._plan):
             if isinstance(item, Part):
                 self._read_part(item, next(selections))
-            elif isinstance(item, Output):
-                self._read_output(item)
+            elif isinstance(item, Output | Wanted):
+                self._read_lattice(item)
             else:
                 self.results, self.answer.noise = item, item.noise
                 if item.noise:
                     self.answer.scales = dict(zip(self._plan.terms, item.noise.scales, strict=True))
         return self.results.sums
 
-    def _read_output(self, _: Output) -> None:
+    def _read_lattice(self, _: Output | Wanted) -> None:
         raise FormatError("the cloud sent lattice sums that were not asked for: check its version")
 
     def _read_part(self, part: Part, selection: Selection) -> None:

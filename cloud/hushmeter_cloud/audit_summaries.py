@@ -73,9 +73,10 @@ def of_withheld(channels: Sequence[Channel], counts: Mapping[tuple[int, Reason],
     )
 
 
-def of_wanted(wanted: Wanted) -> str:
-    blocks = sum(len(block.numbers) for block in wanted.blocks)
-    return f"put off for {_counted(len(wanted.keys), 'key')} and {_counted(blocks, 'block')}"
+def of_wanted(portions: Sequence[Wanted]) -> str:
+    keys = sum(len(wanted.keys) for wanted in portions)
+    blocks = sum(len(block.numbers) for wanted in portions for block in wanted.blocks)
+    return f"put off for {_counted(keys, 'key')} and {_counted(blocks, 'block')}"
 
 
 def of_upload(upload: Upload) -> str:

@@ -24,7 +24,7 @@ from hushmeter_core import messages
 from hushmeter_core.answer import Part, Results
 from hushmeter_core.channels import Channel
 from hushmeter_core.errors import HushmeterError
-from hushmeter_core.lattice.wire import Output
+from hushmeter_core.lattice.wire import Output, Wanted
 from hushmeter_core.plan import Plan
 
 _QUICK_SECONDS = 0.05
@@ -73,7 +73,7 @@ class Queries:
         channels: Sequence[Channel],
         owner: str,
     ) -> Iterator[bytes]:
-        withheld, size, settled = Tally(), 0, False
+        withheld, size, settled, wanted = Tally(), 0, False, list[Wanted]()
         try:
             with self._store() as store, store.transaction(write=False):
                 for item in self._evaluate(store, policy, plan, owner):
@@ -88,8 +88,10 @@ class Queries:
                             withheld[each.channel, each.reason] += each.readings
                     elif settled:  # sums have left, whatever is wanted now
                         pass
+                    elif isinstance(item, Wanted):
+                        wanted.append(item)
                     elif isinstance(item, Results) and item.wanted:
-                        question.detail = audit_summaries.of_wanted(item.wanted)
+                        question.detail = audit_summaries.of_wanted([*wanted, item.wanted])
                         question.answered()
                     else:  # before the first sums leave
                         question.detail = audit_summaries.of_withheld(channels, withheld)

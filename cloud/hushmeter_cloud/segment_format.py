@@ -1,10 +1,10 @@
 """A segment's two Parquet files. Row n of one has the a values, and of the other their betas."""
 
-import zlib
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import msgspec
+from zlib_ng.zlib_ng import crc32
 
 from hushmeter_cloud.manifests import fold_digest
 from hushmeter_cloud.records import is_full
@@ -36,7 +36,7 @@ def block_identity(holding: Holding, *, full: bool) -> bytes:
 
 
 def checksum(key_id: bytes, identity: bytes, ciphertexts: bytes) -> int:
-    return zlib.crc32(ciphertexts, zlib.crc32(key_id + identity))
+    return crc32(ciphertexts, crc32(key_id + identity))
 
 
 def encode_segment(key_id: bytes, items: Sequence[Block | Fold]) -> dict[Part, bytes]:

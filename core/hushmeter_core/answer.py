@@ -87,5 +87,5 @@ class Forecast(msgspec.Struct):
     obstacle: str = ""  # why it cannot be answered so, if that is known
 
 
-Answered = Part | Output | Results
+Answered = Part | Wanted | Output | Results
 AnswerItem = Answered | Failure

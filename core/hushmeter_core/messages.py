@@ -3,12 +3,12 @@
 import hashlib
 import ipaddress
 import re
-import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 from urllib.parse import SplitResult, urlsplit
 
 import msgspec
+from zlib_ng.zlib_ng import crc32
 
 from hushmeter_core import errors
 from hushmeter_core.answer import Answered, AnswerItem, Failure, Results
@@ -71,7 +71,7 @@ def _unwrap_either(key_id: bytes, data: bytes) -> bytes | memoryview:
 
 
 def _crc(payload: bytes | memoryview) -> bytes:
-    return zlib.crc32(payload).to_bytes(4, "little")
+    return crc32(payload).to_bytes(4, "little")
 
 
 def encode_item(key_id: bytes, item: AnswerItem) -> bytes:

@@ -4,10 +4,10 @@ A flipped low bit of a ciphertext decrypts to a plausible number, so nothing is 
 """
 
 import struct
-import zlib
 from typing import TypeVar
 
 import msgspec
+from zlib_ng.zlib_ng import crc32
 
 from hushmeter_core.errors import FormatError
 
@@ -17,6 +17,7 @@ FORMAT = 1
 BLOCK_TUNING = "PRAGMA page_size = 16384; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384;"
 
 _HEADER = struct.Struct("<B8sI")
+HEADER_BYTES = _HEADER.size
 
 Content = TypeVar("Content")
 
@@ -25,15 +26,18 @@ class DamagedError(FormatError):
     """A stored record fails its checksum."""
 
 
+def record_header(key_id: bytes, identity: bytes, payload: bytes) -> bytes:
+    return _HEADER.pack(FORMAT, key_id, crc32(payload, crc32(identity)))
+
+
 def pack_record(key_id: bytes, identity: bytes, payload: bytes) -> bytes:
-    return _HEADER.pack(FORMAT, key_id, zlib.crc32(payload, zlib.crc32(identity))) + payload
+    return record_header(key_id, identity, payload) + payload
 
 
 def unpack_record(key_id: bytes, identity: bytes, record: object) -> bytes:
     if isinstance(record, bytes):
-        payload = record[_HEADER.size :]
-        checksum = zlib.crc32(payload, zlib.crc32(identity))
-        if record[: _HEADER.size] == _HEADER.pack(FORMAT, key_id, checksum):
+        payload = record[HEADER_BYTES:]
+        if record[:HEADER_BYTES] == record_header(key_id, identity, payload):
             return payload
     raise DamagedError("a stored record fails its checksum")
 

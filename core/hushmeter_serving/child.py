@@ -1,9 +1,13 @@
 """A server's worker process, and the private socket to it."""
 
+import os
 import socket
 import subprocess
 import sys
 from multiprocessing.connection import Connection
+
+# NumPy would start a thread for each core, which spins for a while and is never used.
+_NO_BLAS = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 class Child:
@@ -14,7 +18,9 @@ class Child:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             command = [sys.executable, "-P", "-m", module]
-            self.child = subprocess.Popen(command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL)
+            self.child = subprocess.Popen(
+                command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, env=os.environ | _NO_BLAS
+            )
             self.connection = Connection(ours.detach())
 
     def end(self) -> None:

@@ -11,7 +11,6 @@ import hushmeter
 from hushmeter.client import CloudClient
 from hushmeter.lattice import asking, lifting
 from hushmeter.lattice.keys import KEYS_FILE, LatticeKeys
-from hushmeter.worker_process import WorkerProcess
 from hushmeter_core.errors import FormatError, InconsistentError, UnavailableError
 from hushmeter_core.lattice.rings import ring_for
 from hushmeter_core.lattice.secret import LatticeKey
@@ -138,21 +137,32 @@ def test_too_low_a_guess_at_the_rows_is_asked_again_with_more_moduli(analyst):
     assert analyst.lattice_keys.forget() == 3
 
 
-def test_a_large_lift_is_encrypted_by_processes_and_survives_ones_death(squares, monkeypatch):
-    monkeypatch.setattr(lifting, "BYTES_PER_PROCESS", 1)
-    monkeypatch.setattr(lifting, "UPLOAD_BYTES", 1)
-    monkeypatch.setattr(lifting, "usable_cores", lambda: 2)
-    monkeypatch.setattr(LatticeKey, "encrypt_masks", lambda *_: pytest.fail("in this process"))
-    with monkeypatch.context() as patch, pytest.raises(UnavailableError, match="ask again"):
-        patch.setattr(WorkerProcess, "send", lambda worker, _: worker._process.kill())
+def test_a_lift_is_encrypted_ahead_within_a_bound_and_sent_after_the_survey(squares, monkeypatch):
+    monkeypatch.setattr(lifting, "UPLOADS_AHEAD", 1)
+    monkeypatch.setattr("hushmeter_cloud.lattice.needs._BLOCKS_PER_PORTION", 1)
+    made, send = [], lifting.Supplier.send
+    monkeypatch.setattr(
+        lifting.Supplier, "send", lambda s: made.append((len(s._made), bool(s._unmade))) or send(s)
+    )
+    assert squares() == EXPECTED
+    assert made == [(1, True)]
+
+
+def test_a_failed_upload_ends_the_query_and_the_next_lifts_the_rest(squares, monkeypatch):
+    def fail_on_masks(client, upload, lift=CloudClient.lift):
+        if upload.masks:
+            raise UnavailableError("the link is down")
+        return lift(client, upload)
+
+    with monkeypatch.context() as patch, pytest.raises(UnavailableError, match="link is down"):
+        patch.setattr(CloudClient, "lift", fail_on_masks)
         squares()
     assert squares() == EXPECTED
 
 
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_a_large_lift_shows_its_progress_on_a_terminal(squares, monkeypatch, capsys, is_terminal):
-    monkeypatch.setattr(lifting, "BYTES_PER_PROCESS", 1)
-    monkeypatch.setattr(lifting, "usable_cores", lambda: 1)
+    monkeypatch.setattr(lifting, "PROGRESS_BYTES", 1)
     monkeypatch.setattr("rich.console.Console.is_terminal", is_terminal)
     monkeypatch.setenv("TERM", "xterm")
     assert squares() == EXPECTED
@@ -162,7 +172,7 @@ def test_a_large_lift_shows_its_progress_on_a_terminal(squares, monkeypatch, cap
 
 
 def test_a_cloud_that_keeps_wanting_is_given_up_on(squares, monkeypatch):
-    monkeypatch.setattr(asking, "supply", lambda *_: 0)
+    monkeypatch.setattr(lifting.Supplier, "send", lambda _: None)
     with pytest.raises(UnavailableError, match="lattice_bytes"):
         squares()
 
@@ -174,4 +184,4 @@ def test_a_wanted_block_must_fit_the_ring_and_the_keys(analyst, places, number):
     runs = np.array([(place, MARCH, 4, 1, 0) for place in places], PLACED_RUN).tobytes()
     wanted = Wanted(blocks=[WantedBlock(0, runs, [number])])
     with pytest.raises(FormatError):
-        lifting.supply(analyst, analyst.lattice_keys.keys(RING, 1), wanted)
+        lifting.Supplier(analyst, analyst.lattice_keys.keys(RING, 1)).note(wanted)

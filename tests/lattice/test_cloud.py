@@ -16,10 +16,11 @@ from hushmeter.analyst import Analyst
 from hushmeter.client import CloudClient
 from hushmeter.embedded.home import Home
 from hushmeter.lattice.asking import ask_lattice
-from hushmeter.lattice.lifting import supply
+from hushmeter.lattice.lifting import Supplier
 from hushmeter_cloud.folder import Cloud, Role
 from hushmeter_cloud.lattice import cache, evaluator, pools, spans, stacks
-from hushmeter_cloud.lattice.cache import LATTICE_FOLDER, LostError
+from hushmeter_cloud.lattice.cache import LATTICE_FOLDER
+from hushmeter_cloud.lattice.files import LostError
 from hushmeter_cloud.lattice.processes import Processes
 from hushmeter_cloud.lattice.seating import seat_lines
 from hushmeter_cloud.limits import LIMITS_FILE, Limits
@@ -316,7 +317,9 @@ def test_a_bad_upload_is_refused_and_can_be_sent_again(town):
     assert messages.decode(key_id, body, Upload) == upload
     with pytest.raises(FormatError, match="checksum"):
         messages.decode(key_id, body[:-1] + bytes([body[-1] ^ 1]), Upload)
-    supply(town.analyst, town.keys, wanted)
+    supplier = Supplier(town.analyst, town.keys)
+    supplier.note(wanted)
+    supplier.send()
     assert town.wanted(plan) is None
 
 
@@ -396,6 +399,19 @@ def test_worker_processes_give_the_same_sums_though_one_is_killed(town, monkeypa
     assert town.sums(plan_of()) == [[squares()]]
     town.close()
     assert all(each.child.poll() is not None for each in started)
+
+
+def test_workers_start_during_a_lift_and_then_take_its_products(town, monkeypatch):
+    monkeypatch.setattr(pools, "usable_cores", lambda: 2)
+    monkeypatch.setattr(pools, "WORTH_READY_PROCESSES", 0)
+    sent, submit = [], Processes.submit
+    monkeypatch.setattr(Processes, "submit", lambda s, f, *a: sent.append(f) or submit(s, f, *a))
+    assert town.start().sums(plan_of()) == [[squares()]]
+    assert [getattr(each, "func", each).__name__ for each in sent[:3]] == [
+        "prepare",
+        "prepare",
+        "run_job",
+    ]
 
 
 def test_dask_workers_survey_sum_and_conceal(town, tmp_path):

@@ -1,18 +1,17 @@
 """Has the cloud evaluate a plan's products on the lattice, lifting whatever it lacks first."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from hushmeter.analyst import Analyst
 from hushmeter.answers import Answer, Reader, decrypted, term_bound
-from hushmeter.lattice.lifting import supply
+from hushmeter.lattice.lifting import Supplier
 from hushmeter.lattice.opening import OpenedSums, unfit_output
 from hushmeter_core.envelope import KEY_ID_BYTES
 from hushmeter_core.errors import UnavailableError
 from hushmeter_core.lattice.rings import Ring, ring_for
-from hushmeter_core.lattice.secret import LatticeKey
-from hushmeter_core.lattice.wire import Lattice, Output
+from hushmeter_core.lattice.wire import Lattice, Output, Wanted
 from hushmeter_core.plan import Plan, Term
 from hushmeter_core.words import BITS
 
@@ -45,12 +44,14 @@ def ask_lattice(
         keys = [] if plan.dry else analyst.lattice_keys.keys(ring, moduli)
         ids = [key.id for key in keys] or [bytes([n]) * KEY_ID_BYTES for n in range(moduli)]
         asked = replace(plan, lattice=Lattice(ring.degree, tuple(ids)), bits=BITS)
-        reader = _LatticeReader(analyst, asked, keys, rows, all_rows=all_rows)
+        supplier = Supplier(analyst, keys)
+        reader = _LatticeReader(analyst, asked, supplier, rows, all_rows=all_rows)
         reader.read()
         if plan.dry:
             return decrypted(analyst, asked, reader, magnitudes)
         if reader.results.wanted:
-            supply(analyst, keys, reader.results.wanted)
+            supplier.note(reader.results.wanted)
+            supplier.send()
             continue
         counts = {term: reader.answer.readings[term].tolist() for term in products_of(plan)}
         most = max(max(each, default=0) for each in counts.values())
@@ -72,19 +73,24 @@ class _LatticeReader(Reader):
         self,
         analyst: Analyst,
         plan: Plan,
-        keys: Sequence[LatticeKey],
+        supplier: Supplier,
         rows: Term | None,
         *,
         all_rows: bool,
     ) -> None:
         super().__init__(analyst, plan, rows, all_rows=all_rows)
+        self._supplier, keys = supplier, supplier.keys
         self.opened = {term: OpenedSums(keys, plan.groups) for term in products_of(plan) if keys}
 
     def is_in_results(self, term: Term) -> bool:
         return len(term.factors) == 1
 
-    def _read_output(self, output: Output) -> None:
+    def _read_lattice(self, item: Output | Wanted) -> None:
         terms = self._plan.terms
-        if output.term >= len(terms) or terms[output.term] not in self.opened:
+        if isinstance(item, Wanted):
+            self._supplier.note(item)
+            self._supplier.work_ahead()
+        elif item.term >= len(terms) or terms[item.term] not in self.opened:
             raise unfit_output()
-        self.opened[terms[output.term]].add(output)
+        else:
+            self.opened[terms[item.term]].add(item)

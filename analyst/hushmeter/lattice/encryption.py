@@ -1,25 +1,17 @@
-"""Encrypts the masks of blocks. Run as a module, it is a worker process that does so."""
+"""Encrypts the masks of a block that the cloud wants."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from hushmeter.worker_process import serve
 from hushmeter_core.errors import FormatError
-from hushmeter_core.lattice.context import context_for
-from hushmeter_core.lattice.rings import Ring, ring_for
+from hushmeter_core.lattice.rings import Ring
 from hushmeter_core.lattice.secret import LatticeKey
-from hushmeter_core.lattice.wire import PLACED_RUN, WantedBlock
+from hushmeter_core.lattice.wire import PLACED_RUN, Masks, WantedBlock, block_id
 from hushmeter_core.runs import Integers, Records, expand, read_records
 from hushmeter_core.seeds import Seed, masks_of_many
 from hushmeter_core.words import Words
-
-
-class Job(NamedTuple):
-    seeds: Mapping[bytes, bytes]  # secrets, by id
-    blocks: Sequence[WantedBlock]
 
 
 def checked_runs(block: WantedBlock, ring: Ring) -> Records:
@@ -34,14 +26,12 @@ def checked_runs(block: WantedBlock, ring: Ring) -> Records:
     return runs
 
 
-def encrypt(keys: Sequence[LatticeKey], job: Job) -> list[bytes]:
-    """A ciphertext for each block and each of its numbers."""
-    seeds = {name: Seed(secret) for name, secret in job.seeds.items()}
-    ciphertexts = []
-    for block in job.blocks:
-        places, masks = _placed_masks(block, seeds)
-        ciphertexts += [keys[number].encrypt_masks(places, masks) for number in block.numbers]
-    return ciphertexts
+def encrypt(
+    keys: Sequence[LatticeKey], seeds: Mapping[bytes, Seed], block: WantedBlock
+) -> list[Masks]:
+    """Under each key that it is wanted for."""
+    name, (places, masks) = block_id(block.channel, block.runs), _placed_masks(block, seeds)
+    return [Masks(name, keys[n].id, keys[n].encrypt_masks(places, masks)) for n in block.numbers]
 
 
 def _placed_masks(block: WantedBlock, seeds: Mapping[bytes, Seed]) -> tuple[Integers, Words]:
@@ -56,22 +46,3 @@ def _placed_masks(block: WantedBlock, seeds: Mapping[bytes, Seed]) -> tuple[Inte
     senders = [(seeds[name], block.channel, number) for name, number in labels]
     edges = pairwise([0, *counts.cumsum()[lasts].tolist()])
     return places, masks_of_many(senders, [slots[start:stop] for start, stop in edges])
-
-
-class _Worker:
-    """It is first sent the degree and the secret keys, and then jobs."""
-
-    def __init__(self) -> None:
-        self._keys: list[LatticeKey] = []
-
-    def __call__(self, message: tuple[Any, ...]) -> list[bytes]:
-        if self._keys:
-            return encrypt(self._keys, Job(*message))
-        degree, secrets = message
-        ring = ring_for(degree)
-        self._keys = [LatticeKey(context_for(ring, n), secret) for n, secret in enumerate(secrets)]
-        return []
-
-
-if __name__ == "__main__":
-    serve(_Worker())

@@ -1,113 +1,87 @@
 """Sends the cloud the keys and encrypted masks that it wants, a few megabytes at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
-from queue import SimpleQueue
 
 from hushmeter.analyst import Analyst
-from hushmeter.client import CloudClient
-from hushmeter.lattice import encryption
-from hushmeter.lattice.encryption import Job, checked_runs, encrypt
+from hushmeter.lattice.encryption import checked_runs, encrypt
 from hushmeter.masks import seed_ids
 from hushmeter.progress import progress_bar
-from hushmeter.worker_process import STOPPED, WorkerProcess
-from hushmeter_core.cores import usable_cores
-from hushmeter_core.errors import FormatError, UnavailableError
+from hushmeter_core.errors import FormatError
 from hushmeter_core.lattice.secret import LatticeKey
-from hushmeter_core.lattice.wire import Masks, PublicKeys, Upload, Wanted, WantedBlock, block_id
+from hushmeter_core.lattice.wire import PublicKeys, Upload, Wanted, WantedBlock
+from hushmeter_core.seeds import Seed
 
 UPLOAD_BYTES = 3 << 20
-BYTES_PER_PROCESS = 48 << 20  # take about as long to encrypt as a process needs to start
+UPLOADS_AHEAD = 24  # encrypted and not yet sent
+PROGRESS_BYTES = 48 << 20
 
-_Encrypt = Callable[[Job], list[bytes]]
-
-
-def supply(analyst: Analyst, keys: Sequence[LatticeKey], wanted: Wanted) -> int:
-    """Return the bytes sent. `keys` are the plan's, one for each plain modulus."""
-    numbers = [number for block in wanted.blocks for number in block.numbers]
-    if max([*wanted.keys, *numbers], default=0) >= len(keys):
-        raise FormatError("the cloud wants a lattice key that the plan lacks: check its version")
-    sent = sum(_send_key(analyst.cloud, keys[number]) for number in wanted.keys)
-    size = len(numbers) * keys[0].context.ring.block_bytes
-    sent += _send_blocks(analyst.cloud, keys, _jobs(analyst, keys, wanted.blocks), size)
-    analyst.uploaded += sent
-    return sent
+_UPLOADS_AT_ONCE = 2  # one travels while the cloud lifts the other
 
 
-def _send_key(cloud: CloudClient, key: LatticeKey) -> int:
-    public, relinearising = key.public_keys()
-    degree, number = key.context.ring.degree, key.context.number
-    cloud.lift(Upload(keys=[PublicKeys(key.id, degree, number, public, relinearising)]))
-    return len(public) + len(relinearising)
+class Supplier:
+    """It encrypts in the caller's thread: one core does so about as fast as the cloud lifts."""
 
+    def __init__(self, analyst: Analyst, keys: Sequence[LatticeKey]) -> None:
+        """`keys` are the plan's, one for each plain modulus."""
+        self.keys, self._analyst = keys, analyst
+        self._unmade, self._made = deque[Callable[[], Upload]](), deque[Upload]()
+        self._block_bytes = 0
 
-def _jobs(analyst: Analyst, keys: Sequence[LatticeKey], blocks: Sequence[WantedBlock]) -> list[Job]:
-    ring = keys[0].context.ring
-    per_job = max(1, UPLOAD_BYTES // (ring.block_bytes * len(keys)))
-    batches = [blocks[start : start + per_job] for start in range(0, len(blocks), per_job)]
-    named = [set().union(*(seed_ids(checked_runs(b, ring)) for b in some)) for some in batches]
-    seeds = analyst.keyring.seeds(set().union(*named), analyst.cloud)
-    return [
-        Job({name: seeds[name].secret for name in names}, some)
-        for names, some in zip(named, batches, strict=True)
-    ]
+    def note(self, wanted: Wanted) -> None:
+        numbers = [number for block in wanted.blocks for number in block.numbers]
+        if max([0, *wanted.keys, *numbers]) >= len(self.keys):
+            raise FormatError(
+                "the cloud wants a lattice key that the plan lacks: check its version"
+            )
+        ring = self.keys[0].context.ring
+        names = set().union(*(seed_ids(checked_runs(block, ring)) for block in wanted.blocks))
+        seeds = self._analyst.keyring.seeds(names, self._analyst.cloud)
+        self._block_bytes += len(numbers) * ring.block_bytes
+        self._unmade += (partial(_public_keys, self.keys[number]) for number in wanted.keys)
+        step = max(1, UPLOAD_BYTES // (ring.block_bytes * len(self.keys)))
+        for start in range(0, len(wanted.blocks), step):
+            self._unmade.append(partial(self._masks, seeds, wanted.blocks[start : start + step]))
 
+    def work_ahead(self) -> None:
+        """Encrypts while the cloud still surveys, but sends nothing: it may yet refuse."""
+        while self._unmade and len(self._made) < UPLOADS_AHEAD:
+            self._made.append(self._unmade.popleft()())
 
-def _send_masks(cloud: CloudClient, keys: Sequence[LatticeKey], work: _Encrypt, job: Job) -> int:
-    names = [(block_id(b.channel, b.runs), keys[n].id) for b in job.blocks for n in b.numbers]
-    ciphertexts = work(job)
-    cloud.lift(Upload(masks=[Masks(*name, c) for name, c in zip(names, ciphertexts, strict=True)]))
-    return sum(map(len, ciphertexts))
-
-
-def _send_blocks(
-    cloud: CloudClient, keys: Sequence[LatticeKey], jobs: Sequence[Job], size: int
-) -> int:
-    if size < BYTES_PER_PROCESS:
-        return sum(_send_masks(cloud, keys, partial(encrypt, keys), job) for job in jobs)
-    processes, sent = min(usable_cores(), size // BYTES_PER_PROCESS), 0
-    with ExitStack() as stack:
-        show = stack.enter_context(progress_bar(f"Lifting, {size / 1e6:,.0f} MB"))
-        if processes > 1:
-            work = stack.enter_context(_workers(keys, processes))
-            # A thread holds one upload. With more threads than processes, none of those idles.
-            threads = ThreadPoolExecutor(processes + 2)
+    def send(self) -> None:
+        size, lifted = self._block_bytes, 0
+        with ExitStack() as stack:
+            title = f"Lifting, {size / 1e6:,.0f} MB"
+            show = stack.enter_context(progress_bar(title)) if size >= PROGRESS_BYTES else None
+            threads = ThreadPoolExecutor(_UPLOADS_AT_ONCE)
             stack.callback(threads.shutdown, cancel_futures=True)
-            sizes = threads.map(partial(_send_masks, cloud, keys, work), jobs)
-        else:
-            sizes = map(partial(_send_masks, cloud, keys, partial(encrypt, keys)), jobs)
-        for some in sizes:
-            sent += some
-            show(sent, size)
-    return sent
+            for key_bytes, block_bytes in self._sent_by(threads):
+                self._analyst.uploaded += key_bytes + block_bytes
+                lifted += block_bytes
+                if show:
+                    show(lifted, size)
+
+    def _sent_by(self, threads: ThreadPoolExecutor) -> Iterator[tuple[int, int]]:
+        sending = deque[Future[tuple[int, int]]]()
+        while self._made or self._unmade:
+            upload = self._made.popleft() if self._made else self._unmade.popleft()()
+            sending.append(threads.submit(self._send, upload))
+            while sending and (sending[0].done() or len(sending) > UPLOADS_AHEAD):
+                yield sending.popleft().result()
+        yield from (rest.result() for rest in sending)
+
+    def _send(self, upload: Upload) -> tuple[int, int]:
+        self._analyst.cloud.lift(upload)
+        key_bytes = sum(len(keys.public) + len(keys.relinearising) for keys in upload.keys)
+        return key_bytes, sum(len(masks.ciphertext) for masks in upload.masks)
+
+    def _masks(self, seeds: Mapping[bytes, Seed], blocks: Sequence[WantedBlock]) -> Upload:
+        return Upload(masks=[each for block in blocks for each in encrypt(self.keys, seeds, block)])
 
 
-@contextmanager
-def _workers(keys: Sequence[LatticeKey], count: int) -> Iterator[_Encrypt]:
-    """Processes, since SEAL holds the GIL. Secrets reach them through a pipe."""
-    idle: SimpleQueue[tuple[WorkerProcess, bool]] = SimpleQueue()
-
-    def work(job: Job) -> list[bytes]:
-        worker, has_keys = idle.get()
-        try:
-            if not has_keys:
-                worker.send((keys[0].context.ring.degree, [key.secret for key in keys]))
-                worker.receive()
-            worker.send(job)
-            return worker.receive()
-        except STOPPED:
-            raise UnavailableError(
-                "a process that was encrypting masks has stopped, perhaps for lack of memory: ask "
-                "again, and the rest is lifted"
-            ) from None
-        finally:
-            idle.put((worker, True))
-
-    with ExitStack() as stack:
-        for _ in range(count):
-            worker = WorkerProcess(encryption.__name__)
-            stack.callback(worker.close)
-            idle.put((worker, False))
-        yield work
+def _public_keys(key: LatticeKey) -> Upload:
+    degree, number = key.context.ring.degree, key.context.number
+    return Upload(keys=[PublicKeys(key.id, degree, number, *key.public_keys())])

@@ -12,46 +12,18 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
+from hushmeter_cloud.lattice.files import Files
 from hushmeter_cloud.store import Store
 from hushmeter_core.errors import UnavailableError
-from hushmeter_core.records import DamagedError, pack_record, unpack_record
+from hushmeter_core.records import record_header
 
 LATTICE_FOLDER = "lattice"
 BLOCK_PREFIX = "block-"
 
 _RECOUNT_SECONDS = 60  # another process may share the folder
 _SPARE_BYTES = 256 << 20  # of the disk, left to the store and the audit log
-
-
-class LostError(UnavailableError):
-    """A file was evicted, or was damaged and has been removed."""
-
-
-@dataclass(frozen=True)
-class Files:
-    """One generation's. It can be sent to a worker on this host."""
-
-    folder: Path
-    key_id: bytes
-
-    def touch(self, name: str) -> bool:
-        """Whether it is there. If so, it is now the last to be evicted."""
-        try:
-            os.utime(self.folder / name, ns=(time.time_ns(),) * 2)
-        except OSError:
-            return False
-        return True
-
-    def read(self, name: str) -> bytes:
-        try:
-            return unpack_record(self.key_id, name.encode(), (self.folder / name).read_bytes())
-        except (OSError, DamagedError):
-            with suppress(OSError):
-                (self.folder / name).unlink()
-            raise LostError("the cloud's lattice cache lost a file meanwhile: ask again") from None
 
 
 class Cache:
@@ -71,16 +43,18 @@ class Cache:
 
     def write(self, files: Files, name: str, payload: bytes) -> None:
         """Nothing is synced: a file that a power cut tears fails its checksum."""
-        record = pack_record(files.key_id, name.encode(), payload)
+        header = record_header(files.key_id, name.encode(), payload)
+        size = len(header) + len(payload)
         draft = files.folder / f"draft-{secrets.token_hex(8)}"
         with _writing():
-            self._make_room(len(record))
-            if shutil.disk_usage(files.folder).free < len(record) + _SPARE_BYTES:
+            self._make_room(size)
+            if shutil.disk_usage(files.folder).free < size + _SPARE_BYTES:
                 raise OSError(
                     errno.ENOSPC, f"it leaves the store the last {_SPARE_BYTES >> 20} MiB"
                 )
             try:
-                draft.write_bytes(record)
+                with draft.open("wb") as file:
+                    file.writelines((header, payload))
                 draft.replace(files.folder / name)
             except OSError:
                 draft.unlink(missing_ok=True)
@@ -89,10 +63,11 @@ class Cache:
 
     def remove(self, files: Files, name: str) -> None:
         path = files.folder / name
-        with self._lock, suppress(OSError):
+        with suppress(OSError):
             size = path.stat().st_size
             path.unlink()
-            self._used -= size
+            with self._lock:
+                self._used -= size
 
     def _make_room(self, size: int) -> None:
         with self._lock:

@@ -1,6 +1,5 @@
 """The cloud's lattice evaluator: it answers plans, and lifts the blocks that they lack."""
 
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -8,7 +7,8 @@ import numpy as np
 
 from hushmeter_cloud.cluster import Cluster
 from hushmeter_cloud.folder import Cloud
-from hushmeter_cloud.lattice.cache import Cache, LostError
+from hushmeter_cloud.lattice.cache import Cache
+from hushmeter_cloud.lattice.files import LostError
 from hushmeter_cloud.lattice.gathering import Gathering
 from hushmeter_cloud.lattice.needs import Needs
 from hushmeter_cloud.lattice.outputs import outputs_of
@@ -22,7 +22,7 @@ from hushmeter_core.errors import QueryError
 from hushmeter_core.lattice.context import context_for
 from hushmeter_core.lattice.evaluation import lift
 from hushmeter_core.lattice.rings import ring_for
-from hushmeter_core.lattice.wire import Lattice, Lifted, Masks, PublicKeys, Upload
+from hushmeter_core.lattice.wire import Lattice, Lifted, Masks, PublicKeys, Upload, Wanted
 from hushmeter_core.plan import Plan
 
 
@@ -51,7 +51,8 @@ class LatticeEvaluator:
                 yield from outputs_of(plan, lattice, shelf, found.stacker, self._pools)
             except LostError:
                 found.needs.remove_damaged()
-                deque((found := gathering()).parts(), 0)
+                found = gathering()
+                yield from (item for item in found.parts() if isinstance(item, Wanted))
                 if not found.needs.lacks_any:  # another query has lifted it again meanwhile
                     raise
         if found.needs.lacks_any:

@@ -11,8 +11,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from hushmeter_cloud.accumulator import accumulators
-from hushmeter_cloud.lattice.cache import LostError
+from hushmeter_cloud.lattice.files import LostError
+from hushmeter_cloud.lattice.jobs import prepare
 from hushmeter_cloud.lattice.needs import Needs
+from hushmeter_cloud.lattice.outputs import product_seconds
 from hushmeter_cloud.lattice.pools import Pools, started_ahead
 from hushmeter_cloud.lattice.spans import Span, spans_of
 from hushmeter_cloud.lattice.stacks import Stacker
@@ -25,6 +27,7 @@ from hushmeter_cloud.survey import Tally
 from hushmeter_cloud.terms import Found
 from hushmeter_core import words
 from hushmeter_core.answer import Part
+from hushmeter_core.lattice.wire import Wanted
 from hushmeter_core.plan import Plan
 from hushmeter_core.records import DamagedError
 
@@ -53,11 +56,15 @@ class Gathering:
         linear = [int(len(term.factors) == 1) for term in plan.terms]
         self.totals = accumulators(store.deployment.labhe_keys, plan.groups, linear)
 
-    def parts(self) -> Iterator[Part]:
-        """They stop coming once something is wanted, since the plan must be asked again."""
+    def parts(self) -> Iterator[Part | Wanted]:
+        """Parts stop coming once something is wanted, since the plan must be asked again."""
         ahead = 2 * self._pools.for_work(float("inf")).width()
         for meters, steps in groupby(started_ahead(self._steps(), ahead), lambda s: s.meters):
-            found = [self._take(step.work[0], step.work[1]()) for step in steps if step.work]
+            found = []
+            for span, tiling in (step.work for step in steps if step.work):
+                found.append(self._take(span, tiling()))
+                if portion := self.needs.portion():
+                    yield portion
             if not self.needs.lacks_any:
                 yield part_of(self._plan, meters, found)
 
@@ -78,6 +85,10 @@ class Gathering:
                 self.needs.reserve(len(data))
                 return lambda: tiling
         self._surveyed_cells += span.cells
+        if not self._plan.dry:
+            ring, moduli = self.needs.ring, self.needs.moduli
+            seconds = moduli * product_seconds(ring, self._surveyed_cells // ring.slots, 0)
+            self._pools.get_ready(seconds, partial(prepare, ring.degree, moduli))
         pool = self._pools.for_work(self._surveyed_cells / _CELLS_PER_SECOND)
         piece = span.piece(portable=pool.portable)
         result = pool.submit(survey_piece, self._policy, self._bare_plan, piece, self._slots)

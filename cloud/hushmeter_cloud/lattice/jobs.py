@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hushmeter_cloud.lattice.stacks import Shares
-from hushmeter_cloud.lattice.tiles import Layout
 from hushmeter_core.abandoning import require_caller
 from hushmeter_core.lattice.concealing import conceal, zero_sum_masks
 from hushmeter_core.lattice.context import Ciphertext, Context, context_for
@@ -15,6 +14,8 @@ from hushmeter_core.lattice.evaluation import Products, SlotSum
 from hushmeter_core.lattice.rings import ring_for
 
 Factors = tuple[int, ...]
+Layout = NDArray[np.int32]  # each slot's group, or -1
+Shares = dict[int, dict[int, int]]  # by term and group: what the masks of one output sum to
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,12 @@ class Job:
         """With its files inside, for a worker on another host."""
         names = {*self.keys, *(name for tile in self.tiles for name in tile.values())}
         return replace(self, read={name: self.read(name) for name in names}.__getitem__)
+
+
+def prepare(degree: int, moduli: int) -> None:
+    """What a new process would otherwise do in its first job."""
+    for number in range(moduli):
+        context_for(ring_for(degree), number)
 
 
 def run_job(job: Job) -> dict[int, bytes]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from hushmeter_cloud.lattice.cache import LostError
+from hushmeter_cloud.lattice.files import LostError
 from hushmeter_cloud.lattice.shelf import FILE_OVERHEAD, Shelf, Waiting, key_bytes
 from hushmeter_cloud.lattice.tiles import Tiling, Unlifted
 from hushmeter_cloud.limits import Limits
@@ -11,20 +11,29 @@ from hushmeter_core.errors import QueryError
 from hushmeter_core.lattice.rings import ring_for
 from hushmeter_core.lattice.wire import Lattice, Wanted, WantedBlock
 
+_BLOCKS_PER_PORTION = 16
+
 
 class Needs:
     """Whatever it finds counts as used, so the plan's own uploads evict other files first."""
 
     def __init__(self, shelf: Shelf, lattice: Lattice, limits: Limits) -> None:
         self.shelf, self.ring, self.wanted = shelf, ring_for(lattice.degree), Wanted()
-        self._keys, self._limits = lattice.keys, limits
+        self._keys, self._limits, self.moduli = lattice.keys, limits, len(lattice.keys)
         self._blocks: set[bytes] = set()
         self._block_bytes = len(self._keys) * (self.ring.block_bytes + FILE_OVERHEAD)
-        self._bytes = 0
+        self._bytes, self._has_asked = 0, False
 
     @property
     def lacks_any(self) -> bool:
-        return bool(self.wanted.keys or self.wanted.blocks)
+        return self._has_asked or bool(self.wanted.keys or self.wanted.blocks)
+
+    def portion(self) -> Wanted | None:
+        """Hands over what is wanted so far, once that is worth an early start."""
+        if len(self.wanted.blocks) < _BLOCKS_PER_PORTION:
+            return None
+        portion, self.wanted, self._has_asked = self.wanted, Wanted(), True
+        return portion
 
     def has_all(self, tiling: Tiling) -> bool:
         blocks = {block for tile in tiling.tiles for block in tile.blocks.values()} - self._blocks

@@ -20,7 +20,7 @@ def outputs_of(
     plan: Plan, lattice: Lattice, shelf: Shelf, stacker: Stacker, pools: Pools
 ) -> Iterator[Output]:
     ring, moduli = ring_for(lattice.degree), len(lattice.keys)
-    pool = pools.for_work(moduli * _seconds(ring, stacker))
+    pool = pools.for_products(moduli * product_seconds(ring, stacker.tiles, stacker.outputs))
     most = max(_FEWEST_TILES, -(-stacker.tiles * moduli // pool.width()))
     if not pool.shares_disk:
         most = min(most, _BYTES_PER_TASK // ring.block_bytes)
@@ -47,7 +47,7 @@ def _start(
         yield stack, results
 
 
-def _seconds(ring: Ring, stacker: Stacker) -> float:
+def product_seconds(ring: Ring, tiles: int, outputs: int) -> float:
     """For one modulus on one core, roughly. A square needs no relinearisation."""
-    per_megabyte = 0.002 * stacker.tiles * (1 if ring.degree == 2 else 10) + 0.04 * stacker.outputs
+    per_megabyte = 0.002 * tiles * (1 if ring.degree == 2 else 10) + 0.04 * outputs
     return per_megabyte * ring.block_bytes / 1e6

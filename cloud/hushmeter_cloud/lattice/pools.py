@@ -11,6 +11,7 @@ from hushmeter_core.abandoning import require_caller
 from hushmeter_core.cores import usable_cores
 
 WORTH_PROCESSES = 1.0  # seconds of one core: a process takes half of that to start
+WORTH_READY_PROCESSES = 0.1
 
 Item = TypeVar("Item")
 
@@ -37,12 +38,29 @@ class Here:
 class Pools:
     def __init__(self, cluster: Cluster | None) -> None:
         self._cluster, self._processes = cluster, Processes(usable_cores())
+        self._are_ready = False
 
     def for_work(self, seconds: float) -> Pool:
         if self._cluster:
             return self._cluster
         is_worth = seconds >= WORTH_PROCESSES and self._processes.width() > 1
         return self._processes if is_worth else Here()
+
+    def for_products(self, seconds: float) -> Pool:
+        is_worth = self._are_ready and seconds >= WORTH_READY_PROCESSES
+        return self._processes if is_worth else self.for_work(seconds)
+
+    def get_ready(self, seconds: float, prepare: Callable[[], None]) -> None:
+        """For products that wait for a lift, in which time processes start at little cost."""
+        width = self._processes.width()
+        if (
+            seconds >= WORTH_READY_PROCESSES
+            and width > 1
+            and not (self._cluster or self._are_ready)
+        ):
+            self._are_ready = True
+            for _ in range(width):
+                self._processes.submit(prepare)
 
     def close(self) -> None:
         self._processes.close()

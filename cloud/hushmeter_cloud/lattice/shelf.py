@@ -5,7 +5,8 @@ from typing import Annotated
 
 import msgspec
 
-from hushmeter_cloud.lattice.cache import BLOCK_PREFIX, Cache, Files
+from hushmeter_cloud.lattice.cache import BLOCK_PREFIX, Cache
+from hushmeter_cloud.lattice.files import Files
 from hushmeter_core.lattice.rings import Ring
 from hushmeter_core.lattice.wire import Degree, Number
 from hushmeter_core.records import decode_payload

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from hushmeter_cloud.lattice.tiles import Layout
+from hushmeter_cloud.lattice.jobs import Layout
 from hushmeter_cloud.pieces import (
     Meters,
     Piece,

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hushmeter_cloud.lattice.tiles import Layout, Tile
+from hushmeter_cloud.lattice.jobs import Layout, Shares
+from hushmeter_cloud.lattice.tiles import Tile
 from hushmeter_core.lattice import modular
 from hushmeter_core.lattice.rings import BLOCKS_PER_SUM
 
 _TRIED_STACKS = 128  # for each tile: enough for the months of some years
 
 Blocks = dict[int, bytes]  # a tile's, by variable
-Shares = dict[int, dict[int, int]]  # by term and group: what the masks of one output sum to
 
 
 @dataclass

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from hushmeter_cloud.accumulator import Accumulator
 from hushmeter_cloud.factors import Factor
 from hushmeter_cloud.labels import labels_of, run_edges
+from hushmeter_cloud.lattice.jobs import Layout
 from hushmeter_cloud.lattice.seating import seat_lines
 from hushmeter_cloud.pieces import Piece
 from hushmeter_cloud.policy import Policy
@@ -28,8 +29,6 @@ from hushmeter_core.pages import PAGE_SLOTS
 from hushmeter_core.plan import Plan
 from hushmeter_core.records import decode_payload
 from hushmeter_core.runs import Integers
-
-Layout = NDArray[np.int32]  # each slot's group, or -1
 
 _WORD = np.dtype((np.void, words.BYTES))  # moves in one step, where two halves would take two
 

@@ -43,8 +43,11 @@ class WantedBlock(msgspec.Struct):
     numbers: list[Number]
 
 
-class Wanted(msgspec.Struct):
-    """Stands in for results. The analyst sends these, and asks again."""
+class Wanted(msgspec.Struct, tag=True):
+    """Stands in for results. The analyst sends these, and asks again.
+
+    Portions come ahead as items of their own, so that it can encrypt during the survey.
+    """
 
     keys: list[Number] = []
     blocks: list[WantedBlock] = []
