@@ -1,5 +1,5 @@
 # Each target installs what it lacks, and says so. PYTHON=... chooses the interpreter.
-.PHONY: setup demo renode test lint bench firmware flash fuzz clean host-tools
+.PHONY: setup demo renode examples test lint bench firmware flash fuzz clean host-tools
 .NOTPARALLEL:
 
 BIN := .venv/bin
@@ -25,6 +25,9 @@ demo: host-tools
 renode: setup
 	@$(BIN)/hushmeter demo --board $(or $(BOARD),nrf52840)
 
+examples: .venv/installed-examples $(LATTICE)
+	@echo "Ready: see examples/README.md"
+
 firmware:
 	@scripts/need-packages $(BUILD_TOOLS) gcc-arm-none-eabi libnewlib-arm-none-eabi
 	@$(FIRMWARE) host images
@@ -38,13 +41,13 @@ fuzz:
 	@scripts/need-packages $(BUILD_TOOLS) clang libclang-rt-dev
 	@$(FIRMWARE) fuzz
 
-test: setup lint fuzz
+test: setup examples lint fuzz
 	@scripts/need-packages git valgrind zsh fish
 	@$(FIRMWARE) test
 	@scripts/build-zephyr
 	$(BIN)/pytest -n $(JOBS) --maxprocesses 4 --dist loadfile
 
-lint: .venv/installed-dev
+lint: .venv/installed-dev .venv/installed-examples
 	@scripts/need-packages cppcheck
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -55,9 +58,10 @@ lint: .venv/installed-dev
 	@$(FIRMWARE) lint CLANG_FORMAT=$(abspath $(BIN))/clang-format
 
 # A missed target fails the run, but stops no other part.
-bench: setup .venv/installed-bench
+bench: setup examples .venv/installed-bench
 	@status=0; for part in bench bench.importing bench.scale bench.multikey bench.lattice \
-		bench.firmware bench.images; do \
+		bench.firmware bench.images bench.examples.risk_scores bench.examples.association \
+		bench.examples.faces bench.examples.hidden_keys; do \
 		$(BIN)/python -m $$part || status=1; done; exit $$status
 
 clean:

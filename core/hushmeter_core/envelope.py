@@ -11,6 +11,8 @@ import struct
 
 from hushmeter_core.errors import FormatError, InputError, WrongKeyError
 
+__all__ = ["unwrap", "wrap"]
+
 FORMAT = 1
 KEY_ID_BYTES = 8
 MASTER_KEY_KIND = "master-key"

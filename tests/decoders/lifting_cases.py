@@ -5,7 +5,7 @@ from functools import partial
 import msgspec
 
 from decoders.cases import Case, case, recorded, through_file
-from hushmeter_cloud.lattice.cache import Files
+from hushmeter_cloud.lattice.files import Files
 from hushmeter_cloud.lattice.shelf import Waiting
 from hushmeter_cloud.lattice.tiles import Tile, Tiling
 from hushmeter_core import envelope, messages

@@ -1,0 +1,1 @@
+"""The examples, each beside its paper's figure."""
