@@ -37,6 +37,14 @@ def test_a_matrix_is_of_all_channels_by_default_and_can_be_of_totals(twins):
     np.testing.assert_allclose([row[1:] for row in result], expected, rtol=1e-9)
 
 
+@pytest.mark.parametrize("table", ["readings", "totals"])
+def test_no_correlation_is_rounded_past_one(twins, table):
+    variables = ["kwh", "kwh * 3", "kwh * -7", "volts", "volts / 11", "kwh_export"]
+    found = np.array([row[1:] for row in twins["full"].correlation(variables, table=table)])
+    assert np.abs(found).max() == 1 and set(found.diagonal()) == {1}
+    assert found[0, 2] == pytest.approx(-1)
+
+
 @pytest.mark.parametrize(
     ("profile", "predictors"),
     [("mixed", ["temperature"]), ("full", ["temperature", "volts", "secret_price"])],

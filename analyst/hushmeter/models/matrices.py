@@ -1,5 +1,6 @@
 """Covariance and correlation matrices. A pair counts the rows that have both, as in pandas."""
 
+import math
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
@@ -12,6 +13,8 @@ from hushmeter.sql.engine import Query
 from hushmeter_core.errors import QueryError
 
 MAX_VARIABLES = 32
+
+_ROUNDING = 1e-9
 
 
 def matrix(
@@ -27,6 +30,8 @@ def matrix(
 
     def square(found: Sequence[Row]) -> Result:
         cells = dict(zip(pairs, found[0], strict=True))
+        if aggregate == "corr":
+            cells = {(i, j): _tidied(value, is_own=i == j) for (i, j), value in cells.items()}
         rows = [
             (name, *(cells[min(i, j), max(i, j)] for j in range(len(names))))
             for i, name in enumerate(names)
@@ -35,3 +40,10 @@ def matrix(
         return Result(["variable", *names], rows, answer.withheld, types=types)
 
     return with_noise(query, answer, square, set(range(1, len(names) + 1)))
+
+
+def _tidied(correlation: float | None, *, is_own: bool) -> float | None:
+    """Over totals DuckDB works in floats, and misses 1. What privacy noise adds is left to show."""
+    if correlation is None or not math.isclose(abs(correlation), 1, rel_tol=_ROUNDING):
+        return correlation
+    return math.copysign(1, correlation) if is_own or abs(correlation) > 1 else correlation
