@@ -73,10 +73,18 @@ def of_withheld(channels: Sequence[Channel], counts: Mapping[tuple[int, Reason],
     )
 
 
-def of_wanted(portions: Sequence[Wanted]) -> str:
-    keys = sum(len(wanted.keys) for wanted in portions)
-    blocks = sum(len(block.numbers) for wanted in portions for block in wanted.blocks)
-    return f"put off for {_counted(keys, 'key')} and {_counted(blocks, 'block')}"
+class WantedCount:
+    """Of all an answer's portions, which are not kept."""
+
+    def __init__(self) -> None:
+        self._keys = self._blocks = 0
+
+    def add(self, wanted: Wanted) -> None:
+        self._keys += len(wanted.keys)
+        self._blocks += sum(len(block.numbers) for block in wanted.blocks)
+
+    def summary(self) -> str:
+        return f"put off for {_counted(self._keys, 'key')} and {_counted(self._blocks, 'block')}"
 
 
 def of_upload(upload: Upload) -> str:

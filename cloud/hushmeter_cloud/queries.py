@@ -73,7 +73,7 @@ class Queries:
         channels: Sequence[Channel],
         owner: str,
     ) -> Iterator[bytes]:
-        withheld, size, settled, wanted = Tally(), 0, False, list[Wanted]()
+        withheld, size, settled, wanted = Tally(), 0, False, audit_summaries.WantedCount()
         try:
             with self._store() as store, store.transaction(write=False):
                 for item in self._evaluate(store, policy, plan, owner):
@@ -89,9 +89,10 @@ class Queries:
                     elif settled:  # sums have left, whatever is wanted now
                         pass
                     elif isinstance(item, Wanted):
-                        wanted.append(item)
+                        wanted.add(item)
                     elif isinstance(item, Results) and item.wanted:
-                        question.detail = audit_summaries.of_wanted([*wanted, item.wanted])
+                        wanted.add(item.wanted)
+                        question.detail = wanted.summary()
                         question.answered()
                     else:  # before the first sums leave
                         question.detail = audit_summaries.of_withheld(channels, withheld)

@@ -138,14 +138,19 @@ def test_too_low_a_guess_at_the_rows_is_asked_again_with_more_moduli(analyst):
 
 
 def test_a_lift_is_encrypted_ahead_within_a_bound_and_sent_after_the_survey(squares, monkeypatch):
-    monkeypatch.setattr(lifting, "UPLOADS_AHEAD", 1)
+    monkeypatch.setattr(lifting, "AHEAD_BYTES", RING.block_bytes)
     monkeypatch.setattr("hushmeter_cloud.lattice.needs._BLOCKS_PER_PORTION", 1)
-    made, send = [], lifting.Supplier.send
-    monkeypatch.setattr(
-        lifting.Supplier, "send", lambda s: made.append((len(s._made), bool(s._unmade))) or send(s)
-    )
+    events = []
+
+    def log(owner, name):
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a: events.append(name) or real(*a))
+
+    log(lifting.Supplier, "_make")
+    log(lifting.Supplier, "send")
+    log(CloudClient, "lift")
     assert squares() == EXPECTED
-    assert made == [(1, True)]
+    assert events == ["_make", "send", "lift", *["_make", "lift"] * 3]  # two keys, two blocks
 
 
 def test_a_failed_upload_ends_the_query_and_the_next_lifts_the_rest(squares, monkeypatch):

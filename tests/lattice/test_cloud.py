@@ -18,11 +18,12 @@ from hushmeter.embedded.home import Home
 from hushmeter.lattice.asking import ask_lattice
 from hushmeter.lattice.lifting import Supplier
 from hushmeter_cloud.folder import Cloud, Role
-from hushmeter_cloud.lattice import cache, evaluator, pools, spans, stacks
+from hushmeter_cloud.lattice import cache, evaluator, needs, pools, spans, stacks
 from hushmeter_cloud.lattice.cache import LATTICE_FOLDER
 from hushmeter_cloud.lattice.files import LostError
 from hushmeter_cloud.lattice.processes import Processes
 from hushmeter_cloud.lattice.seating import seat_lines
+from hushmeter_cloud.lattice.shelf import key_bytes
 from hushmeter_cloud.limits import LIMITS_FILE, Limits
 from hushmeter_cloud.server import Server
 from hushmeter_cloud.store import Store
@@ -31,7 +32,7 @@ from hushmeter_core.answer import Forecast
 from hushmeter_core.errors import FormatError, PolicyError, QueryError, UnavailableError
 from hushmeter_core.lattice import library
 from hushmeter_core.lattice.rings import ring_for
-from hushmeter_core.lattice.wire import Lattice, Masks, Output, PublicKeys, Upload, block_id
+from hushmeter_core.lattice.wire import Lattice, Masks, Output, PublicKeys, Upload, Wanted, block_id
 from hushmeter_core.plan import PARTNER, SERIES, Partner, Plan, Selection, Term
 from hushmeter_core.runs import SEGMENT
 from support.homes import MARCH, cli, load, make_home, street
@@ -412,6 +413,26 @@ def test_workers_start_during_a_lift_and_then_take_its_products(town, monkeypatc
         "prepare",
         "run_job",
     ]
+
+
+def test_workers_that_products_started_take_smaller_ones_too(monkeypatch):
+    monkeypatch.setattr(pools, "usable_cores", lambda: 2)
+    own = pools.Pools(None)
+    assert [own.for_products(s).width() for s in (0.5, 2, 0.5, 0.01)] == [1, 2, 2, 1]
+
+
+def test_portions_are_counted_in_the_log_and_a_limit_after_one_lifts_nothing(town, monkeypatch):
+    monkeypatch.setattr(needs, "_BLOCKS_PER_PORTION", 1)
+    monkeypatch.setattr(spans, "LINES_PER_SPAN", 15)
+    *portions, results = town.items(plan := plan_of())
+    assert len(portions) == DAYS and results.wanted == Wanted()
+    entry = json.loads(town.run("audit", "--format", "json"))[-1]
+    assert entry["detail"] == f"put off for 2 keys and {2 * DAYS} blocks"
+    town.start(Limits(lattice_bytes=2 * key_bytes(RING) + 5 * RING.block_bytes))
+    with pytest.raises(QueryError, match="lattice_bytes"):
+        town.sums(plan)
+    *_, query, seeds = json.loads(town.run("audit", "--format", "json"))
+    assert (query["outcome"], seeds["action"]) == ("failed", "seeds") and not town.analyst.uploaded
 
 
 def test_dask_workers_survey_sum_and_conceal(town, tmp_path):

@@ -22,8 +22,8 @@ _GROUP_SECONDS = {2048: 0.51e-3, 3072: 1.55e-3}
 
 # The lattice at degree 2, for each plain modulus.
 _START_SECONDS = 0.15  # keys, processes and the second request
-_LIFT_SECONDS = 8.4e-3  # a block: masks, encryption, upload over loopback, and the cloud's cache
-_PRODUCT_SECONDS = 1.1e-3
+_LIFT_SECONDS = 7.2e-3  # a block: masks, encryption, upload over loopback, and the cloud's cache
+_PRODUCT_SECONDS = 0.9e-3
 _OUTPUT_SECONDS = 15e-3  # concealing and opening
 
 _REMOTE_BYTES_PER_SECOND = 125e6

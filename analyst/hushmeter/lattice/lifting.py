@@ -16,7 +16,7 @@ from hushmeter_core.lattice.wire import PublicKeys, Upload, Wanted, WantedBlock
 from hushmeter_core.seeds import Seed
 
 UPLOAD_BYTES = 3 << 20
-UPLOADS_AHEAD = 24  # encrypted and not yet sent
+AHEAD_BYTES = 72 << 20  # encrypted and not yet sent, give or take one upload
 PROGRESS_BYTES = 48 << 20
 
 _UPLOADS_AT_ONCE = 2  # one travels while the cloud lifts the other
@@ -29,7 +29,7 @@ class Supplier:
         """`keys` are the plan's, one for each plain modulus."""
         self.keys, self._analyst = keys, analyst
         self._unmade, self._made = deque[Callable[[], Upload]](), deque[Upload]()
-        self._block_bytes = 0
+        self._block_bytes = self._ahead_bytes = 0
 
     def note(self, wanted: Wanted) -> None:
         numbers = [number for block in wanted.blocks for number in block.numbers]
@@ -48,8 +48,8 @@ class Supplier:
 
     def work_ahead(self) -> None:
         """Encrypts while the cloud still surveys, but sends nothing: it may yet refuse."""
-        while self._unmade and len(self._made) < UPLOADS_AHEAD:
-            self._made.append(self._unmade.popleft()())
+        while self._unmade and self._ahead_bytes < AHEAD_BYTES:
+            self._make()
 
     def send(self) -> None:
         size, lifted = self._block_bytes, 0
@@ -59,27 +59,39 @@ class Supplier:
             threads = ThreadPoolExecutor(_UPLOADS_AT_ONCE)
             stack.callback(threads.shutdown, cancel_futures=True)
             for key_bytes, block_bytes in self._sent_by(threads):
+                self._ahead_bytes -= key_bytes + block_bytes
                 self._analyst.uploaded += key_bytes + block_bytes
                 lifted += block_bytes
                 if show:
                     show(lifted, size)
 
+    def _make(self) -> None:
+        self._made.append(self._unmade.popleft()())
+        self._ahead_bytes += sum(_sizes(self._made[-1]))
+
     def _sent_by(self, threads: ThreadPoolExecutor) -> Iterator[tuple[int, int]]:
         sending = deque[Future[tuple[int, int]]]()
         while self._made or self._unmade:
-            upload = self._made.popleft() if self._made else self._unmade.popleft()()
-            sending.append(threads.submit(self._send, upload))
-            while sending and (sending[0].done() or len(sending) > UPLOADS_AHEAD):
+            if not self._made:
+                self._make()
+            while self._made:
+                sending.append(threads.submit(self._send, self._made.popleft()))
+            while sending and (sending[0].done() or self._ahead_bytes >= AHEAD_BYTES):
                 yield sending.popleft().result()
         yield from (rest.result() for rest in sending)
 
     def _send(self, upload: Upload) -> tuple[int, int]:
         self._analyst.cloud.lift(upload)
-        key_bytes = sum(len(keys.public) + len(keys.relinearising) for keys in upload.keys)
-        return key_bytes, sum(len(masks.ciphertext) for masks in upload.masks)
+        return _sizes(upload)
 
     def _masks(self, seeds: Mapping[bytes, Seed], blocks: Sequence[WantedBlock]) -> Upload:
         return Upload(masks=[each for block in blocks for each in encrypt(self.keys, seeds, block)])
+
+
+def _sizes(upload: Upload) -> tuple[int, int]:
+    """The bytes of its keys, and of its masks."""
+    key_bytes = sum(len(keys.public) + len(keys.relinearising) for keys in upload.keys)
+    return key_bytes, sum(len(masks.ciphertext) for masks in upload.masks)
 
 
 def _public_keys(key: LatticeKey) -> Upload:

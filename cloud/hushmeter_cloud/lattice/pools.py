@@ -48,7 +48,10 @@ class Pools:
 
     def for_products(self, seconds: float) -> Pool:
         is_worth = self._are_ready and seconds >= WORTH_READY_PROCESSES
-        return self._processes if is_worth else self.for_work(seconds)
+        pool = self._processes if is_worth else self.for_work(seconds)
+        if pool is self._processes:
+            self._are_ready = True
+        return pool
 
     def get_ready(self, seconds: float, prepare: Callable[[], None]) -> None:
         """For products that wait for a lift, in which time processes start at little cost."""

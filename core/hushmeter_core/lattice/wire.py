@@ -46,7 +46,8 @@ class WantedBlock(msgspec.Struct):
 class Wanted(msgspec.Struct, tag=True):
     """Stands in for results. The analyst sends these, and asks again.
 
-    Portions come ahead as items of their own, so that it can encrypt during the survey.
+    Portions come ahead as items of their own, so that it can encrypt during the survey. The one
+    in the results has the rest, which may be nothing.
     """
 
     keys: list[Number] = []
