@@ -21,7 +21,12 @@ MAY_IMPORT = {"cloud": {"hushmeter_serving"}, "helper": {"hushmeter_serving"}}
 DECRYPTION = (
     "hushmeter_core.master",
     "hushmeter_core.keygen",
-    "hushmeter_core.labhe",
+    "hushmeter_core.labhe.decryption",
+    "hushmeter_core.labhe.single_user",
+    "hushmeter_core.labhe.Decryptor",
+    "hushmeter_core.labhe.MasterKey",
+    "hushmeter_core.labhe.ProgramKey",
+    "hushmeter_core.labhe.SecretKey",
     "hushmeter_core._decryption",
     "hushmeter_core.lattice.secret",
     "hushmeter_core.lattice_data.owner",
