@@ -9,9 +9,10 @@ import pytest
 from hushmeter_core import _powers
 from hushmeter_core.errors import InconsistentError, InputError, WrongKeyError
 from hushmeter_core.multikey.bcp import Ciphertext, PublicKey, SecretKey, product_key
-from hushmeter_core.multikey.possession import check_roster, is_proven, joint_key, prove
+from hushmeter_core.multikey.possession import is_proven, prove
 from hushmeter_core.multikey.powers import FixedBase, Ring
 from hushmeter_core.multikey.trapdoor import Trapdoor
+from support.meter_steps import check_roster, joint_key, relayed
 from support.multikey import small_primes
 
 
@@ -127,7 +128,7 @@ def test_a_rogue_key_would_cancel_the_others_and_is_refused(link, homes):
 def test_a_chain_of_relays_adds_keys_and_readings(link, homes):
     ciphertext = homes[0].public.encrypt(1)
     for reading, home in zip((20, 300, 0), homes[1:], strict=True):
-        ciphertext = home.relay(ciphertext, reading)
+        ciphertext = relayed(home, ciphertext, reading)
     assert ciphertext.key == product_key([home.public for home in homes])
     assert link.trapdoor.decrypt(ciphertext) == 321
 
@@ -135,6 +136,6 @@ def test_a_chain_of_relays_adds_keys_and_readings(link, homes):
 def test_a_relay_is_no_oracle_for_its_own_ciphertexts(link, homes):
     stored, one = homes[0].public.encrypt(42), gmpy2.mpz(1)
     assert link.group.message_of(stored.b, homes[0].share(stored.a)) == 42
-    relayed = homes[0].relay(Ciphertext(PublicKey(link.group, one), stored.a, one))
+    passed = relayed(homes[0], Ciphertext(PublicKey(link.group, one), stored.a, one))
     with pytest.raises(InconsistentError):
-        link.group.message_of(stored.b, relayed.b)
+        link.group.message_of(stored.b, passed.b)

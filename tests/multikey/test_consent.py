@@ -6,8 +6,9 @@ import pytest
 
 from hushmeter_core.errors import InconsistentError, PolicyError
 from hushmeter_core.multikey.bcp import SecretKey
-from hushmeter_core.multikey.consent import lock, share_for
+from hushmeter_core.multikey.consent import lock
 from hushmeter_core.multikey.protocols import run_together
+from support.meter_steps import share_for
 
 
 @pytest.fixture(scope="module")

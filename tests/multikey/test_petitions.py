@@ -8,7 +8,7 @@ from hushmeter_cloud.multikey.openings_question import word_question
 from hushmeter_core import messages
 from hushmeter_core.errors import InconsistentError, InputError, QueryError
 from hushmeter_core.frames import Kind
-from hushmeter_core.multikey.consent import Request, share_for
+from hushmeter_core.multikey.consent import Request
 from hushmeter_core.multikey.frames import ConsentAnswer, ConsentRequest, ConsentStatus
 from hushmeter_core.multikey.opening import Opening
 from hushmeter_core.multikey.petitions import Canvasses, Enquiry, Obstacle, Petition, Replies, Reply
@@ -19,6 +19,7 @@ from hushmeter_gateway.store import Store
 from hushmeter_gateway.uplink import Uplink
 from support.homes import MARCH, ask, load, make_home
 from support.keyed import KeyedRig
+from support.meter_steps import share_for
 from support.multikey import small_helper
 from support.openings import audit_trail
 

@@ -7,14 +7,11 @@ home answers only a request that the helper has signed, and the helper signs onl
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 from cryptography.hazmat.primitives.hashes import SHA256
 from gmpy2 import invert, mpz
 
-from hushmeter_core.errors import PolicyError
-from hushmeter_core.multikey.bcp import Ciphertext, Group, PublicKey, SecretKey, product_key
+from hushmeter_core.multikey.bcp import Ciphertext, Group, PublicKey, product_key
 from hushmeter_core.multikey.protocols import Exchange, blinded, expect, packed
 from hushmeter_core.multikey.tasks import Endorse, Opening
 
@@ -71,17 +68,3 @@ def lock(
     request = Request(packed(key), data[: key.group.width], opening, question, signature)
     unmaskers = [home.unpack(mask) for home, mask in zip(readers, masks, strict=True)]
     return Locked(request, key.unpack(data) + -blind, recipient, unmaskers)
-
-
-def share_for(request: Request, secret: SecretKey, helper: ec.EllipticCurvePublicKey) -> bytes:
-    """A home's approval, as the firmware gives it."""
-    group = secret.public.group
-    group.unpack(request.key)  # fixed widths keep the signed fields apart
-    a = group.unpack(request.a)
-    text = signed_text(group, request.key, request.a, request.opening, request.question)
-    r, s = (int.from_bytes(x, "big") for x in (request.signature[:32], request.signature[32:]))
-    try:
-        helper.verify(encode_dss_signature(r, s), text, SIGNATURE)
-    except InvalidSignature:
-        raise PolicyError("the helper has not signed this request, so it gets no share") from None
-    return group.pack(secret.share(a))
