@@ -7,11 +7,11 @@ from pathlib import Path
 from decoders.cases import Case, case
 from hushmeter_core.frames import Enrol, Kind, Link
 from hushmeter_core.multikey import frames
-from hushmeter_core.multikey.chains import relay
 from hushmeter_core.multikey.enrolment import enrolment_of, key_of
 from hushmeter_core.seeds import Seed
 from support.homes import MARCH, make_home
 from support.keyed import KeyedRig
+from support.meter_steps import relay
 from support.multikey import small_helper
 
 

@@ -7,7 +7,6 @@ from collections import defaultdict
 
 from hushmeter_core.folds import FOLD_COLUMNS, Fold
 from hushmeter_core.frames import Enrol, Hello, Kind, Receipt, Status, Welcome
-from hushmeter_core.multikey import chains
 from hushmeter_core.multikey.bcp import product_key
 from hushmeter_core.multikey.enrolment import enrolment_of, key_of, unpack_member
 from hushmeter_core.multikey.frames import (
@@ -17,7 +16,6 @@ from hushmeter_core.multikey.frames import (
     MemberRequest,
     Product,
 )
-from hushmeter_core.multikey.possession import check_roster
 from hushmeter_core.multikey.slot_sums import unpack_sums
 from hushmeter_core.pages import PAGE_SLOTS
 from hushmeter_core.seeds import Seed
@@ -25,6 +23,7 @@ from hushmeter_gateway.credentials import Credentials
 from hushmeter_gateway.desk import enrol_meters
 from hushmeter_gateway.engines import reception_for
 from hushmeter_gateway.multikey.publisher import SETTLING_SECONDS
+from support.meter_steps import check_roster, relay
 from support.rig import Rig
 
 
@@ -139,7 +138,7 @@ class KeyedMeter:
 
     def relay(self, token, slot, *values):
         values = dict(enumerate(values))
-        return chains.relay(token, self.link, self.seed.id, self.secret, slot, values)
+        return relay(token, self.link, self.seed.id, self.secret, slot, values)
 
     def hand_in(self, token):
         return self.status(Kind.CHAIN, token.handed_in(self.seed.id))

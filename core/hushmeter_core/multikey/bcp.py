@@ -106,7 +106,7 @@ class PublicKey:
 
 
 def product_key(keys: Collection[PublicKey]) -> PublicKey:
-    """Its secret is the sum of theirs. Keys that others chose need `possession.joint_key`."""
+    """Its secret is the sum of theirs. Keys that others chose need `possession.is_proven`."""
     if not keys:
         raise InputError("a product of keys needs at least one")
     first, *others = keys
@@ -203,12 +203,3 @@ class SecretKey:
                 "the ciphertext is under another key: have it delivered to this one"
             )
         return self.public.group.message_of(ciphertext.b, self.share(ciphertext.a))
-
-    def relay(self, ciphertext: Ciphertext, reading: SupportsIndex = 0) -> Ciphertext:
-        """Adds this key, and a reading, to a ciphertext that passes through.
-
-        Without fresh randomness the sender would get this key's share for an A of its choice.
-        """
-        key, square = product_key([ciphertext.key, self.public]), self.public.group.square
-        widened = Ciphertext(key, ciphertext.a, ciphertext.b * self.share(ciphertext.a) % square)
-        return widened + key.encrypt(reading)

@@ -1,13 +1,11 @@
 """The token that passes along a chain of meters, each of which adds its key and its reading."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hushmeter_core.errors import InputError
 from hushmeter_core.frames import READING_HEAD, FrameError, Kind, Link
-from hushmeter_core.multikey.bcp import PublicKey, SecretKey
 
 _HEAD = struct.Struct("<IBB")
 _HOP = struct.Struct("<8s8s16s")
@@ -63,30 +61,3 @@ def hop_tag(
     numbers = struct.pack(f"<{len(channels)}H", *channels)
     path = b"".join(_HOP.pack(*hop) for hop in earlier)
     return link.tag(Kind.HOP, READING_HEAD.pack(seed, slot) + numbers + path)
-
-
-def relay(
-    token: Token | None,
-    link: Link,
-    seed: bytes,
-    secret: SecretKey,
-    slot: int,
-    values: Mapping[int, int],
-) -> Token:
-    """One hop. Without a token it starts a chain.
-
-    The token's key must be a product of proven ones: one made to cancel this key would strip the
-    fresh randomness, and give its sender this key's share of any A.
-    """
-    channels, group = sorted(values), secret.public.group
-    if token is None:
-        sums = [secret.public.encrypt(values[channel]) for channel in channels]
-    elif (token.slot, token.channels) == (slot, channels):
-        key = PublicKey(group, group.unpack(token.key))
-        sums = [secret.relay(key.unpack(data), values[channel]) for channel, data in token.sums]
-    else:
-        raise InputError("the token is for another slot or other channels: start a new chain")
-    earlier = token.hops if token else ()
-    hop = Hop(link.meter_id, seed, hop_tag(link, seed, slot, channels, earlier))
-    packed = tuple(zip(channels, (total.pack() for total in sums), strict=True))
-    return Token(slot, group.pack(sums[0].key.h), packed, (*earlier, hop))

@@ -1,4 +1,4 @@
-"""Proofs that a key's owner has its secret, and the product key of those who have shown one.
+"""Proofs that a key's owner has its secret, which a key needs to join a product.
 
 Without them the last to join could offer g^x over the others' product, and so own that product.
 The proof is Schnorr's, over the integers as the group's order is unknown (Girault, Poupard, Stern).
@@ -6,14 +6,12 @@ The proof is Schnorr's, over the integers as the group's order is unknown (Girau
 
 import hashlib
 import secrets
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import gmpy2
 from gmpy2 import mpz
 
-from hushmeter_core.errors import WrongKeyError
-from hushmeter_core.multikey.bcp import Group, PublicKey, SecretKey, product_key
+from hushmeter_core.multikey.bcp import Group, PublicKey, SecretKey
 
 CHALLENGE_BYTES = 16
 
@@ -50,26 +48,6 @@ def is_proven(member: Member) -> bool:
     commitment = gmpy2.powmod(group.g, member.response, group.square)
     commitment *= gmpy2.powmod(key.h, -member.challenge, group.square)
     return _challenge(member.name, key, commitment % group.square) == member.challenge
-
-
-def joint_key(members: Sequence[Member]) -> PublicKey:
-    if len({m.name for m in members}) != len(members):
-        raise WrongKeyError("a roster has a name twice: keep each meter's newest key alone")
-    for member in members:
-        if not is_proven(member):
-            raise WrongKeyError(
-                f"{member.name} has not shown that it holds its key's secret: enrol it again"
-            )
-    return product_key([member.key for member in members])
-
-
-def check_roster(own: PublicKey, members: Sequence[Member], published: PublicKey) -> None:
-    """What a meter does before it encrypts under a product: nobody then opens it without it."""
-    if all(member.key != own for member in members) or joint_key(members) != published:
-        raise WrongKeyError(
-            "the published key is not the product of a roster that has this meter's key: "
-            "fetch the roster again"
-        )
 
 
 def response_bytes(group: Group) -> int:
