@@ -9,17 +9,22 @@ from typing import TYPE_CHECKING
 
 from hushmeter_core.joye_libert import PublicKey
 from hushmeter_core.labhe.ciphertext import Ciphertext
-from hushmeter_core.labhe.encryption import Encryptor, OfflineCiphertext, Sender
+from hushmeter_core.labhe.encryption import Encryptor, Sender
 from hushmeter_core.labhe.label import Label
+from hushmeter_core.labhe.offline import OfflineCiphertext, OfflineVector
 from hushmeter_core.labhe.program import Program
+from hushmeter_core.labhe.vector import CiphertextVector, InputVector
 
 __all__ = [
     "Ciphertext",
+    "CiphertextVector",
     "Decryptor",
     "Encryptor",
+    "InputVector",
     "Label",
     "MasterKey",
     "OfflineCiphertext",
+    "OfflineVector",
     "Program",
     "ProgramKey",
     "PublicKey",

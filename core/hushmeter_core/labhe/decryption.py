@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import SupportsIndex
 
+import numpy as np
+
 from hushmeter_core import words
 from hushmeter_core.errors import (
     DegreeError,
@@ -18,6 +20,8 @@ from hushmeter_core.labhe.label import Label
 from hushmeter_core.labhe.program import Program, valid_bound
 from hushmeter_core.master import MasterKey
 from hushmeter_core.seeds import Seed
+
+_MASKS_PER_PASS = 1 << 16
 
 
 class ProgramKey:
@@ -70,14 +74,14 @@ class Decryptor:
         """Do the offline part of a decryption, which needs no ciphertext."""
         _require_key(self._master, "program", program.key_id)
         streams: defaultdict[tuple[bytes, int, int], list[Label]] = defaultdict(list)
-        for label, bound in program.inputs.items():
+        for label, _, bound in program._runs():
             self._require_sender(label, bound)
             streams[label.seed_id, label.channel, label.revision].append(label)
         masks: dict[Label, int] = {}
         for (seed_id, channel, revision), labels in streams.items():
             values = self._seeds[seed_id].masks(channel, revision, [label.slot for label in labels])
             masks.update(zip(labels, words.to_ints(values), strict=True))
-        return ProgramKey(self._master, program, program._result_mask(masks))
+        return ProgramKey(self._master, program, program._result_mask(masks, self._inner_product))
 
     def decrypt(self, program: Program, ciphertext: Ciphertext) -> int:
         """Return the result, or raise InconsistentError if it is not this program's."""
@@ -96,6 +100,18 @@ class Decryptor:
 
     def __repr__(self) -> str:
         return f"<Decryptor of {len(self._seeds)} senders under {self._master.public.key_id.hex()}>"
+
+    def _inner_product(self, left: Label, right: Label, count: int) -> int:
+        """Return the inner product of two vectors' masks."""
+        total = 0
+        for start in range(0, count, _MASKS_PER_PASS):
+            places = np.arange(start, min(start + _MASKS_PER_PASS, count))
+            x, y = (
+                self._seeds[first.seed_id].masks(first.channel, first.revision, first.slot + places)
+                for first in (left, right)
+            )
+            total += words.total(words.multiply(x, y))
+        return total
 
     def _require_sender(self, label: Label, bound: int) -> None:
         declared = self._bounds.get(label.seed_id)

@@ -1,14 +1,16 @@
 """The public name of one encrypted value."""
 
+import operator
 import struct
 from dataclasses import dataclass
 from typing import Self, SupportsIndex
 
 from hushmeter_core import seeds
-from hushmeter_core.errors import FormatError, InputError
+from hushmeter_core.errors import FormatError, InputError, RangeError
 
 _LAYOUT = struct.Struct("<8sHHQ")
 LABEL_BYTES = _LAYOUT.size
+_LONGEST_VECTOR = 1 << 32
 
 
 @dataclass(frozen=True, order=True, slots=True, init=False)
@@ -32,6 +34,17 @@ class Label:
             ("slot", slot, seeds.MAX_SLOT),
         ):
             object.__setattr__(self, name, seeds.label_field(name, value, maximum))
+
+    def after(self, slots: int) -> Self:
+        """Return the label so many slots later."""
+        return type(self)(self.seed_id, self.channel, self.revision, self.slot + slots)
+
+    def last_of(self, count: SupportsIndex) -> Self:
+        """Return the last label of a vector of `count` values that starts here."""
+        length = operator.index(count)
+        if not 1 <= length <= _LONGEST_VECTOR:
+            raise RangeError(f"a vector cannot have {length} values; use 1 to 2^32")
+        return self.after(length - 1)
 
     def pack(self) -> bytes:
         """Return the label's 20 bytes: seed id, channel u16, revision u16, slot u64."""

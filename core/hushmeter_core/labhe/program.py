@@ -2,7 +2,7 @@
 
 import operator
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from enum import IntEnum
 from typing import Self, SupportsIndex, overload
 
@@ -25,6 +25,7 @@ class _Gate(IntEnum):
     MULTIPLY = 2
     SHIFT = 3
     SCALE = 4
+    INNER_PRODUCT = 5  # its operands are the vectors' first inputs, and its constant their length
 
 
 class Program(Polynomial):
@@ -52,9 +53,9 @@ class Program(Polynomial):
     def inputs(self) -> dict[Label, int]:
         """The labels that the program reads, each with the least bound declared for it."""
         bounds: dict[Label, int] = {}
-        for step, _ in self._steps():
-            if step._label is not None:
-                bounds[step._label] = min(step.bound, bounds.get(step._label, step.bound))
+        for first, count, bound in self._runs():
+            for label in (first, *map(first.after, range(1, count))):
+                bounds[label] = min(bound, bounds.get(label, bound))
         return bounds
 
     @overload
@@ -66,11 +67,22 @@ class Program(Polynomial):
     def evaluate(self, inputs: Mapping[Label, Ciphertext | SupportsIndex]) -> Ciphertext | int:
         """Run the program on a ciphertext, or a plain integer, for each of its labels."""
         values: list[Ciphertext | int] = []
+
+        def read(label: Label) -> Ciphertext | int:
+            value = self._look_up(inputs, label)
+            if values and isinstance(value, int) != isinstance(values[0], int):
+                raise InputError("the inputs mix ciphertexts and integers; give one kind")
+            return value
+
         for step, positions in self._steps():
             if step._label is not None:
-                values.append(self._look_up(inputs, step._label))
-                if isinstance(values[-1], int) != isinstance(values[0], int):
-                    raise InputError("the inputs mix ciphertexts and integers; give one kind")
+                values.append(read(step._label))
+                continue
+            if step._gate is _Gate.INNER_PRODUCT:
+                x, y = step._firsts()
+                values.append(
+                    sum(read(x.after(n)) * read(y.after(n)) for n in range(step._constant))
+                )
                 continue
             left = values[positions[0]]
             right = values[positions[1]] if len(positions) == 2 else step._constant
@@ -102,6 +114,9 @@ class Program(Polynomial):
                     steps.append(cls(public, Label.unpack(subject), number))
                     continue
                 left, right = (steps[position] for position in _OPERANDS.unpack(subject))
+                if gate is _Gate.INNER_PRODUCT:
+                    steps.append(left._inner_product(right, number))
+                    continue
                 other = right if gate in (_Gate.ADD, _Gate.MULTIPLY) else number
                 steps.append(left + other if gate in (_Gate.ADD, _Gate.SHIFT) else left * other)
             return steps[-1]
@@ -111,7 +126,9 @@ class Program(Polynomial):
     def __repr__(self) -> str:
         return f"<Program of degree {self.degree} within +-{self.bound}>"
 
-    def _result_mask(self, masks: Mapping[Label, int]) -> int:
+    def _result_mask(
+        self, masks: Mapping[Label, int], inner_product: Callable[[Label, Label, int], int]
+    ) -> int:
         """Return the result's mask from those of the inputs, by the rule in algebra.py."""
         values: list[int] = []
         for step, positions in self._steps():
@@ -124,12 +141,29 @@ class Program(Polynomial):
                 )
             elif step._gate is _Gate.MULTIPLY:
                 value = values[positions[0]] * values[positions[1]]
+            elif step._gate is _Gate.INNER_PRODUCT:
+                value = inner_product(*step._firsts(), step._constant)
             elif step._gate is _Gate.SHIFT:
                 value = values[positions[0]] + step._constant * UNIT_MASK**step.degree
             else:
                 value = values[positions[0]] * step._constant
             values.append(value % words.MODULUS)
         return values[-1]
+
+    def _runs(self) -> Iterator[tuple[Label, int, int]]:
+        """Yield the first label, the length and the bound of each input and each vector."""
+        for step, _ in self._steps():
+            if step._label is not None:
+                yield step._label, 1, step.bound
+            elif step._gate is _Gate.INNER_PRODUCT:
+                for first, operand in zip(step._firsts(), step._operands, strict=True):
+                    yield first, step._constant, operand.bound
+
+    def _firsts(self) -> tuple[Label, Label]:
+        left, right = (operand._label for operand in self._operands)
+        if left is None or right is None:
+            raise ValueError("a vector starts at an input")
+        return left, right
 
     def _steps(self) -> Iterator[tuple[Self, list[int]]]:
         """Yield each distinct step after its operands, with their positions in this sequence."""
@@ -165,6 +199,14 @@ class Program(Polynomial):
     def _multiply(self, other: Self) -> Self:
         self._require_key(other.key_id)
         return self._apply(_Gate.MULTIPLY, (self, other), 0, 2, self.bound * other.bound)
+
+    def _inner_product(self, other: Self, count: int) -> Self:
+        self._require_key(other.key_id)
+        bound = count * self.bound * other.bound
+        step = self._apply(_Gate.INNER_PRODUCT, (self, other), count, 2, bound)
+        for first in step._firsts():
+            first.last_of(count)
+        return step
 
     def _shift(self, constant: int) -> Self:
         return self._apply(_Gate.SHIFT, (self,), constant, self.degree, self.bound + abs(constant))
