@@ -26,6 +26,11 @@ static void refuse(const char *why) {
     exit(EXIT_FAILURE);
 }
 
+static void refuse_file(const char *path) {
+    fprintf(stderr, "probe: cannot read %s: %s\n", path, strerror(errno));
+    exit(EXIT_FAILURE);
+}
+
 static void require(enum hm_error error) {
     if (error != HM_OK) {
         refuse(hm_error_text(error));
@@ -203,13 +208,13 @@ static void p1(char **arguments) {
     struct hm_level levels[HM_DIRECTIONS] = {{0}};
     FILE *file = fopen(arguments[0], "rb");
     if (file == NULL) {
-        refuse(strerror(errno));
+        refuse_file(arguments[0]);
     }
     for (int byte; (byte = getc(file)) != EOF;) {
         print_telegram(hm_p1_feed(&parser, levels, (uint8_t)byte), levels);
     }
     if (ferror(file)) {
-        refuse(strerror(errno));
+        refuse_file(arguments[0]);
     }
     fclose(file);
     print_telegram(hm_p1_feed(&parser, levels, '\n'), levels); /* A file may lack the last one. */

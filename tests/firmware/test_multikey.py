@@ -273,15 +273,26 @@ def test_four_channels_fit(new_meter):
         ((), "consent yes", 1, "refuse, homes or approve"),
         ((), "open 0g", 1, "whole bytes in hex"),
         ((), "relay 5", 1, "a slot, a token"),
+        ((), "5 1", 1, "too few values. Give a slot and 2 value(s)"),
     ],
 )
 def test_a_mistake_is_named(meter, flags, line, status, cure):
     meter.kill()
     done = subprocess.run([*meter.command, *flags], input=line, text=True, capture_output=True)
     assert done.returncode == status and cure in done.stderr
+    assert ("Give a slot" in done.stderr) == ("Give a slot" in cure)
 
 
 def test_the_labhe_firmware_refuses_a_multikey_blob(meter):
     command = [find_firmware(HOST, lean=False), *meter.command[1:]]
     done = subprocess.run(command, input="", text=True, capture_output=True)
     assert done.returncode == 1 and "needs the multi-key firmware" in done.stderr
+    assert "Run meter-multikey" in done.stderr
+
+
+def test_a_hex_file_is_no_blob(tmp_path):
+    blob = tmp_path / "house-1.hex"
+    blob.write_text(":02000004000BEF\n:00000001FF\n")
+    command = [find_firmware(HOST, lean=False), "--blob", blob, "--flash", tmp_path / "flash"]
+    done = subprocess.run(command, input="", text=True, capture_output=True)
+    assert done.returncode == 1 and "Give the .bin file" in done.stderr

@@ -24,6 +24,7 @@ REGISTERS = {
 def probe_p1(path, status=0):
     result = run(find_firmware(HOST, lean=False).with_name("probe"), "p1", path)
     assert result.returncode == status, result.stderr
+    assert status == 0 or str(path) in result.stderr
     return result.stdout.splitlines()
 
 

@@ -35,6 +35,7 @@ void host_init(struct host *host) {
 
 bool host_blob_load(struct hm_blob *blob, const char *path, uint64_t *storage, size_t capacity) {
     const char *cause = NULL;
+    const char *cure = "Give the .bin file that `hushmeter enroll` wrote";
     FILE *file = fopen(path, "rb");
     if (file == NULL) {
         cause = strerror(errno);
@@ -45,11 +46,13 @@ bool host_blob_load(struct hm_blob *blob, const char *path, uint64_t *storage, s
         if (error != HM_OK) {
             cause = ferror(file) ? strerror(errno) : hm_error_text(error);
         }
+        if (error == HM_ERR_BLOB_ENGINE) {
+            cure = HM_MULTIKEY ? "Run meter or meter-lean" : "Run meter-multikey";
+        }
         fclose(file);
     }
     if (cause != NULL) {
-        fprintf(stderr, "meter: cannot use the blob %s: %s. `hushmeter enroll` writes one.\n", path,
-                cause);
+        fprintf(stderr, "meter: cannot use the blob %s: %s. %s.\n", path, cause, cure);
     }
     return cause == NULL;
 }

@@ -32,23 +32,29 @@ static struct command malformed(const char *what) {
     return (struct command){.kind = COMMAND_MALFORMED, .text = what};
 }
 
+static struct command misread(const char *what) {
+    struct command command = malformed(what);
+    command.misread = true;
+    return command;
+}
+
 static struct command parse_reading(const char *slot_word, char **rest, size_t channel_count) {
     int64_t slot;
     if (!input_parse_integer(&slot, slot_word) || slot < 0 || slot >= UINT32_MAX) {
-        return malformed("the slot is not a whole number from 0 to 4294967294");
+        return misread("the slot is not a whole number from 0 to 4294967294");
     }
     struct command command = {.kind = COMMAND_READING, .slot = (uint32_t)slot};
     for (size_t i = 0; i < channel_count; i++) {
         const char *word = strtok_r(NULL, blanks, rest);
         if (word == NULL) {
-            return malformed("too few values");
+            return misread("too few values");
         }
         command.values[i].present = strcmp(word, "-") != 0;
         if (command.values[i].present && !input_parse_integer(&command.values[i].scaled, word)) {
-            return malformed("a value is not a whole number");
+            return misread("a value is not a whole number");
         }
     }
-    return strtok_r(NULL, blanks, rest) == NULL ? command : malformed("too many values");
+    return strtok_r(NULL, blanks, rest) == NULL ? command : misread("too many values");
 }
 
 #if HM_MULTIKEY

@@ -37,6 +37,7 @@ struct command {
     uint32_t slot;
     struct hm_value values[HM_MAX_CHANNELS];
     const char *text; /* The token, or what is malformed. Valid until the next input_fill(). */
+    bool misread;     /* What is malformed is a slot or its values. */
 #if HM_MULTIKEY
     enum hm_consent_setting setting;
     struct hm_token_buffer bytes; /* What came in hex. */

@@ -185,6 +185,16 @@ static enum hm_error carry_out(struct program *program) {
     return error == HM_ERR_FULL ? HM_ERR_AGAIN : error;
 }
 
+static int refuse_line(const struct program *program) {
+    fprintf(stderr, "meter: line %lu: %s. ", program->input.line_number, program->command.text);
+    if (program->command.misread) {
+        fprintf(stderr, "Give a slot and %zu value(s), each a scaled integer or `-`. ",
+                program->blob.channel_count);
+    }
+    fputs("--help lists the lines.\n", stderr);
+    return EXIT_FAILURE;
+}
+
 /* Works through the input that has been read, until it runs out or a command has to wait. */
 static int advance(struct program *program) {
     struct command *command = &program->command;
@@ -196,11 +206,7 @@ static int advance(struct program *program) {
             return RUNNING;
         }
         if (command->kind == COMMAND_MALFORMED) {
-            fprintf(stderr,
-                    "meter: line %lu: %s. Give a slot and %zu value(s), each a scaled integer or "
-                    "`-`; or `sync TOKEN`.\n",
-                    program->input.line_number, command->text, program->blob.channel_count);
-            return EXIT_FAILURE;
+            return refuse_line(program);
         }
         enum hm_error error = carry_out(program);
         if (error != HM_OK) {
