@@ -5,7 +5,7 @@ import random
 import pytest
 
 from hushmeter_core.errors import FormatError, InconsistentError, RangeError
-from hushmeter_core.multikey import calculator, packing
+from hushmeter_core.multikey import batches, packing
 from hushmeter_core.multikey.calculator import Calculator
 from hushmeter_core.multikey.slots import BlindedPack, Value
 from hushmeter_core.multikey.tasks import Bits, Combine, Decide, Pack, Polynomial
@@ -18,7 +18,7 @@ def opened(link, parts):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_random_program_equals_plain_arithmetic(link, homes, monkeypatch, seed):
-    monkeypatch.setattr(calculator, "PRODUCTS_PER_TASK", 5)
+    monkeypatch.setattr(batches, "PRODUCTS_PER_TASK", 5)
     chance, work, plain = random.Random(seed), Calculator(link), {}
     for _ in range(12):
         bound = 1 << chance.randrange(12)

@@ -46,6 +46,8 @@ def taken(home, key, **choice):
 def test_the_pages_examples_run_and_the_audit_log_has_the_taking(town, monkeypatch):
     monkeypatch.chdir(town.path.parent)
     monkeypatch.setattr(parties, "generate_helper", {"bcp2048": small_helper()}.__getitem__)
+    start = circuits.start_helper
+    monkeypatch.setattr(circuits, "start_helper", {"bcp2048": start("insecure768")}.__getitem__)
     page, names = (ROOT / "docs/circuits.md").read_text(), {}
     for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(code, names)

@@ -10,10 +10,11 @@
 The names in `__all__` are public. See docs/circuits.md.
 """
 
-from hushmeter.circuits.parties import Helper, new_key, open_cloud
+from hushmeter.circuits.parties import Helper, new_key, open_cloud, start_helper
 from hushmeter.circuits.serialising import from_bytes, to_bytes
 from hushmeter_core.multikey.bcp import Ciphertext, PublicKey, SecretKey
 from hushmeter_core.multikey.circuit import Wire, evaluate, inner_product, total, wire
+from hushmeter_core.multikey.nearest import label_of_min, squared_distances
 from hushmeter_core.multikey.parameters import Parameters
 from hushmeter_core.multikey.results import Result, deliver
 from hushmeter_core.multikey.selection import (
@@ -24,27 +25,36 @@ from hushmeter_core.multikey.selection import (
     maximum,
     minimum,
 )
+from hushmeter_core.multikey.tasks import HelperLink
+from hushmeter_core.multikey.vectors import Vector, encrypt_vector, linear_map
 
 __all__ = [
     "Ciphertext",
     "Helper",
+    "HelperLink",
     "Parameters",
     "PublicKey",
     "Result",
     "SecretKey",
+    "Vector",
     "Wire",
     "arg_max",
     "arg_min",
     "choose",
     "count_above",
     "deliver",
+    "encrypt_vector",
     "evaluate",
     "from_bytes",
     "inner_product",
+    "label_of_min",
+    "linear_map",
     "maximum",
     "minimum",
     "new_key",
     "open_cloud",
+    "squared_distances",
+    "start_helper",
     "to_bytes",
     "total",
     "wire",

@@ -15,6 +15,7 @@ from hushmeter_core.multikey.parameters import Parameters
 
 if TYPE_CHECKING:
     from hushmeter.embedded.cloud_circuits import OpenCloud
+    from hushmeter.embedded.helper_process import HelperProcess
 
 Location = str | os.PathLike[str]
 
@@ -47,6 +48,13 @@ class Helper(helper.Helper):
 def new_key(public: Parameters) -> SecretKey:
     """Its `public` encrypts, and is what results are delivered to."""
     return SecretKey.generate(public.group)
+
+
+def start_helper(params: str = "bcp3072") -> AbstractContextManager["HelperProcess"]:
+    """A new helper in a child process. Its key stays there, and is lost when the block ends."""
+    from hushmeter.embedded.helper_process import started
+
+    return started(params)
 
 
 def open_cloud(home: Location | None = None) -> AbstractContextManager["OpenCloud"]:

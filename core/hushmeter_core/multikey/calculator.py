@@ -1,21 +1,16 @@
 """Arithmetic on many short values at once. A call takes the same round trips, whatever its size."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import TypeVar
 
 from hushmeter_core.errors import RangeError
+from hushmeter_core.multikey.batches import Name, signs_of, sums_of
 from hushmeter_core.multikey.bcp import Ciphertext, added_by_key
 from hushmeter_core.multikey.dgk import MAX_BITS
-from hushmeter_core.multikey.protocols import run_together
-from hushmeter_core.multikey.slot_protocols import Monomial, Sum, combine, not_negative
-from hushmeter_core.multikey.slots import Value, into_packs
+from hushmeter_core.multikey.protocols import Batch, Outcome, run
+from hushmeter_core.multikey.slot_protocols import Monomial, Sum
+from hushmeter_core.multikey.slots import Value
 from hushmeter_core.multikey.tasks import HelperLink
-
-Name = TypeVar("Name", bound=Hashable)
-
-PRODUCTS_PER_TASK = 512
 
 
 class Calculator:
@@ -31,18 +26,7 @@ class Calculator:
 
     def sums(self, terms: Iterable[tuple[Name, Monomial]]) -> dict[Name, Sum]:
         """The sum of each name's terms, in one round trip. Nearby terms share slots."""
-        tasks, terms = [], iter(terms)
-        while some := list(islice(terms, PRODUCTS_PER_TASK)):
-            tasks.append(defaultdict[Name, list[Monomial]](list))
-            for name, term in some:
-                tasks[-1][name].append(term)
-        answers = run_together(self._helper, (combine(list(task.values())) for task in tasks))
-        found = defaultdict[Name, Sum](list)
-        for task, (sums, faults) in zip(tasks, answers, strict=True):
-            self._faults = added_by_key(self._faults + faults)
-            for name, parts in zip(task, sums, strict=True):
-                found[name] = added_by_key(found[name] + parts)
-        return found
+        return self._run(sums_of(terms))
 
     def aligned(self, sets: Sequence[Sequence[Value]]) -> list[Sequence[Value]]:
         """Each set under one key, the unowned one if it had several. At most one round trip."""
@@ -87,15 +71,12 @@ class Calculator:
 
     def _compare(self, values: Sequence[Value], *, select: bool) -> list[Ciphertext]:
         require_comparable(max((value.bits for value in values), default=0))
-        packs, dgk = list(into_packs(values)), self._helper.dgk
-        exchanges = (not_negative([values[at] for at in p], dgk, select=select) for p in packs)
-        found: dict[int, Ciphertext] = {}
-        for some, (results, faults) in zip(
-            packs, run_together(self._helper, exchanges), strict=True
-        ):
-            found.update(zip(some, results, strict=True))
-            self._faults = added_by_key(self._faults + faults)
-        return [found[at] for at in range(len(values))]
+        return self._run(signs_of(values, self._helper.dgk, select=select))
+
+    def _run(self, batch: Batch[tuple[Outcome, Sum]]) -> Outcome:
+        outcome, faults = run(self._helper, batch)
+        self._faults = added_by_key(self._faults + faults)
+        return outcome
 
 
 def require_comparable(bits: int) -> None:

@@ -10,10 +10,11 @@ from typing import SupportsIndex
 
 from hushmeter_core.errors import InputError, RangeError, WrongKeyError
 from hushmeter_core.multikey import protocols
+from hushmeter_core.multikey.batches import PRODUCTS_PER_TASK
 from hushmeter_core.multikey.bcp import Ciphertext, PublicKey, product_key
-from hushmeter_core.multikey.calculator import PRODUCTS_PER_TASK, require_comparable
+from hushmeter_core.multikey.calculator import require_comparable
 from hushmeter_core.multikey.dgk import DgkKey
-from hushmeter_core.multikey.protocols import Exchange, Rounds
+from hushmeter_core.multikey.protocols import Batch, Exchange, Rounds, run
 from hushmeter_core.multikey.results import Result
 from hushmeter_core.multikey.slot_protocols import combine
 from hushmeter_core.multikey.slots import Value
@@ -24,12 +25,14 @@ _numbers = count()
 
 
 @dataclass(frozen=True)
-class _Setting:
+class Setting:
     product: PublicKey
     dgk: DgkKey
 
 
-_Gate = Callable[[list[Ciphertext], _Setting], Ciphertext | Exchange[Ciphertext]]
+# A gate with several outputs feeds them all, in order, to a gate that takes its wire.
+_Made = Ciphertext | list[Ciphertext]
+_Gate = Callable[[list[Ciphertext], Setting], Ciphertext | Exchange[_Made] | Batch[_Made]]
 
 
 class Wire:
@@ -50,7 +53,7 @@ class Wire:
         if self.key is None:
             return self
 
-        def switch(values: list[Ciphertext], at: _Setting) -> Ciphertext | Exchange[Ciphertext]:
+        def switch(values: list[Ciphertext], at: Setting) -> Ciphertext | Exchange[Ciphertext]:
             (value,) = values
             return value if value.key == at.product else protocols.key_prod(value, at.product)
 
@@ -142,25 +145,26 @@ def evaluate(helper: HelperLink, outputs: Sequence[Wire]) -> list[Result]:
     if not waiting:
         return []
     keys = dict.fromkeys(each.key for each in waiting if each.key and not each.inputs)
-    setting = _Setting(product_key(keys), helper.dgk)
+    setting = Setting(product_key(keys), helper.dgk)
     _check(helper, setting.product, waiting)
-    known: dict[Wire, Ciphertext] = {}
-    rounds = Rounds[Wire, Ciphertext](helper)
+    known: dict[Wire, list[Ciphertext]] = {}
+    rounds = Rounds[Wire, _Made]()
     while True:
         blocked = []
         for each in waiting:
             if not all(source in known for source in each.inputs):
                 blocked.append(each)
-            elif isinstance(
-                made := each.gate([known[s] for s in each.inputs], setting), Ciphertext
-            ):
-                known[each] = made
+                continue
+            made = each.gate([value for source in each.inputs for value in known[source]], setting)
+            if isinstance(made, Ciphertext):
+                known[each] = [made]
             else:
                 rounds.start(each, made)
         if not rounds:
-            return [Result(known[each], each.low, each.high) for each in outputs]
+            return [Result(known[each][0], each.low, each.high) for each in outputs]
         waiting = blocked
-        known |= rounds.step()
+        for each, ended in run(helper, rounds.step()).items():
+            known[each] = ended if isinstance(ended, list) else [ended]
 
 
 def _added(alike: Sequence[Wire]) -> Wire:
@@ -178,7 +182,7 @@ def _products(pairs: Sequence[tuple[Wire, Wire]]) -> Wire:
         low, high = low + (max(min(corners), 0) if x is y else min(corners)), high + max(corners)
     factors = list(dict.fromkeys(each for pair in pairs for each in pair))
 
-    def multiply(values: list[Ciphertext], _: _Setting) -> Exchange[Ciphertext]:
+    def multiply(values: list[Ciphertext], _: Setting) -> Exchange[Ciphertext]:
         known = {x: Value(value, x.low, x.high) for x, value in zip(factors, values, strict=True)}
         terms = [(known[x], known[y]) for x, y in pairs]
         if len(terms) == 1:
@@ -193,7 +197,7 @@ def _is_not_negative(value: Wire) -> Wire:
     bits = max(value.high, -value.low - 1, 1).bit_length()
     require_comparable(bits)
 
-    def compare(values: list[Ciphertext], at: _Setting) -> Exchange[Ciphertext]:
+    def compare(values: list[Ciphertext], at: Setting) -> Exchange[Ciphertext]:
         return protocols.is_not_negative(values[0], bits, at.product, at.dgk)
 
     return Wire(compare, [value], None, 0, 1)

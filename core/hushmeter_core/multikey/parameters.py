@@ -12,19 +12,31 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from gmpy2 import mpz
 
 from hushmeter_core import envelope
-from hushmeter_core.errors import FormatError
+from hushmeter_core.errors import FormatError, InputError
 from hushmeter_core.multikey.bcp import Ciphertext, Group, PublicKey
 from hushmeter_core.multikey.dgk import DgkKey
 
 PARAMETER_SETS = {"bcp3072": 3072, "bcp2048": 2048}
 KIND = "multikey-parameters"
 
-# The test suite's modulus, which can be factored. It loads only where this variable is set.
+# The test suite's modulus, which can be factored, and the paper's, for benchmarks. They load only
+# where this variable is set.
 INSECURE_VARIABLE = "HUSHMETER_INSECURE_KEYS"
 INSECURE_BITS = 768
+_INSECURE_SETS = {f"insecure{bits}": bits for bits in (INSECURE_BITS, 1024)}
 
 _KEYS_WITH_TABLES = 64
 _Numbers = tuple[bytes, bytes, bytes, bytes, bytes, bytes]
+
+
+def bits_of(params: str) -> int:
+    if params not in (sets := _usable_sets()):
+        raise InputError(f"there is no parameter set {params!r}; use {' or '.join(sets)}")
+    return sets[params]
+
+
+def _usable_sets() -> dict[str, int]:
+    return PARAMETER_SETS | (_INSECURE_SETS if os.environ.get(INSECURE_VARIABLE) else {})
 
 
 class Parameters:
@@ -32,9 +44,7 @@ class Parameters:
 
     def __init__(self, group: Group, dgk: DgkKey, verifier: ec.EllipticCurvePublicKey) -> None:
         bits = group.n.bit_length()
-        names = {size: name for name, size in PARAMETER_SETS.items()}
-        if os.environ.get(INSECURE_VARIABLE):
-            names[INSECURE_BITS] = "insecure"
+        names = {size: name for name, size in _usable_sets().items()}
         if not (
             bits in names
             and dgk.n.bit_length() == bits

@@ -7,7 +7,8 @@ them share each round trip.
 import secrets
 from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
-from typing import Generic, TypeVar
+from itertools import islice
+from typing import Any, Generic, TypeVar
 
 from hushmeter_core.abandoning import require_caller
 from hushmeter_core.errors import FormatError, WrongKeyError
@@ -27,6 +28,7 @@ from hushmeter_core.multikey.tasks import (
 Outcome = TypeVar("Outcome")
 Name = TypeVar("Name")
 Exchange = Generator[Task, Answer, Outcome]
+Batch = Generator[list[Task], list[Answer], Outcome]  # many tasks in each round trip
 
 
 def blinded(value: Ciphertext) -> tuple[Blinded, int]:
@@ -97,27 +99,29 @@ def is_not_negative(
 
 
 class Rounds(Generic[Name, Outcome]):
-    """Exchanges in progress. Each `step` takes all of them through one round trip."""
+    """Exchanges and batches in progress. Each `step` takes all of them through one round trip."""
 
-    def __init__(self, helper: HelperLink) -> None:
-        self._helper = helper
-        self._waiting: dict[Name, tuple[Exchange[Outcome], Task]] = {}
+    def __init__(self) -> None:
+        self._waiting: dict[Name, tuple[Generator[Any, Any, Outcome], Task | list[Task]]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._waiting)
 
-    def start(self, name: Name, exchange: Exchange[Outcome]) -> None:
+    def start(self, name: Name, exchange: Exchange[Outcome] | Batch[Outcome]) -> None:
         require_caller()
         self._waiting[name] = exchange, next(exchange)
 
-    def step(self) -> dict[Name, Outcome]:
+    def step(self) -> Batch[dict[Name, Outcome]]:
         """Returns those that have ended."""
         waiting, self._waiting, ended = self._waiting, {}, {}
-        answers = self._helper.answer([task for _, task in waiting.values()])
-        if len(answers) != len(waiting):
+        lists = (own if isinstance(own, list) else [own] for _, own in waiting.values())
+        tasks = [task for some in lists for task in some]
+        if len(answers := (yield tasks)) != len(tasks):
             raise FormatError("the helper left a task unanswered: check the helper's version")
-        for (name, (exchange, _)), answer in zip(waiting.items(), answers, strict=True):
+        given = iter(answers)
+        for name, (exchange, own) in waiting.items():
             require_caller()
+            answer = list(islice(given, len(own))) if isinstance(own, list) else next(given)
             try:
                 self._waiting[name] = exchange, exchange.send(answer)
             except StopIteration as end:
@@ -125,10 +129,24 @@ class Rounds(Generic[Name, Outcome]):
         return ended
 
 
-def run_together(helper: HelperLink, exchanges: Iterable[Exchange[Outcome]]) -> list[Outcome]:
-    rounds, ended = Rounds[int, Outcome](helper), dict[int, Outcome]()
+def together(exchanges: Iterable[Exchange[Outcome]]) -> Batch[list[Outcome]]:
+    rounds, ended = Rounds[int, Outcome](), dict[int, Outcome]()
     for number, exchange in enumerate(exchanges):
         rounds.start(number, exchange)
     while rounds:
-        ended |= rounds.step()
+        ended |= yield from rounds.step()
     return [ended[number] for number in range(len(ended))]
+
+
+def run(helper: HelperLink, batch: Batch[Outcome]) -> Outcome:
+    try:
+        tasks = next(batch)
+        while True:
+            tasks = batch.send(helper.answer(tasks))
+    except StopIteration as end:
+        outcome: Outcome = end.value
+        return outcome
+
+
+def run_together(helper: HelperLink, exchanges: Iterable[Exchange[Outcome]]) -> list[Outcome]:
+    return run(helper, together(exchanges))

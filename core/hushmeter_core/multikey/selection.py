@@ -11,7 +11,7 @@ def choose(condition: Wire, then: Wire | int, otherwise: Wire | int) -> Wire:
         raise InputError("a condition must be 0 or 1: use a comparison")
     chosen = condition * (then - otherwise) + otherwise
     # The arithmetic alone would triple the range at each level of a tournament.
-    lows, highs = zip(*map(_range, (then, otherwise)), strict=True)
+    lows, highs = zip(*map(range_of, (then, otherwise)), strict=True)
     return Wire(lambda values, _: values[0], [chosen], chosen.key, min(lows), max(highs))
 
 
@@ -47,5 +47,5 @@ def count_above(wires: Sequence[Wire], threshold: Wire | int) -> Wire:
     return total(each > threshold for each in wires)
 
 
-def _range(value: Wire | int) -> tuple[int, int]:
+def range_of(value: Wire | int) -> tuple[int, int]:
     return (value.low, value.high) if isinstance(value, Wire) else (value, value)

@@ -8,9 +8,8 @@ import gmpy2
 from gmpy2 import mpz
 
 from hushmeter_core import keygen
-from hushmeter_core.errors import InputError
 from hushmeter_core.multikey.bcp import Ciphertext, Group, PublicKey
-from hushmeter_core.multikey.parameters import PARAMETER_SETS
+from hushmeter_core.multikey.parameters import bits_of
 from hushmeter_core.multikey.powers import FixedBase, Ring
 
 _CACHED_LOGS = 1 << 14
@@ -53,11 +52,7 @@ class Trapdoor:
     @classmethod
     def generate(cls, params: str = "bcp3072") -> Self:
         """The search for two safe primes is random, and takes some seconds."""
-        if params not in PARAMETER_SETS:
-            raise InputError(
-                f"there is no parameter set {params!r}; use {' or '.join(PARAMETER_SETS)}"
-            )
-        return cls.from_primes(*keygen.generate_factors(PARAMETER_SETS[params], shift=1))
+        return cls.from_primes(*keygen.generate_factors(bits_of(params), shift=1))
 
     @classmethod
     def from_primes(cls, p: mpz, q: mpz) -> Self:
