@@ -1,0 +1,1 @@
+"""Approximate arithmetic on real vectors: RNS-CKKS on Microsoft SEAL. See docs/ckks.md."""
