@@ -28,6 +28,8 @@ DECRYPTION = (
     "hushmeter_core.labhe.ProgramKey",
     "hushmeter_core.labhe.SecretKey",
     "hushmeter_core._decryption",
+    "hushmeter_core.ckks.secret",
+    "hushmeter_core.hidden_keys.secret",
     "hushmeter_core.lattice.secret",
     "hushmeter_core.lattice_data.owner",
     "hushmeter_core.multikey.trapdoor",

@@ -96,7 +96,7 @@ class Context:
         place = pow(_GENERATOR, step, 2 * degree) // 2
         before = struct.pack(f"<5Q{8 * place}xQ", *level, degree, primes - 1)
         each = framing.ciphertext(level, 2, degree, primes).pieces
-        return framing._saved(before, *each * (primes - 1), bytes(8 * (degree - place - 1)))
+        return framing.saved(before, *each * (primes - 1), bytes(8 * (degree - place - 1)))
 
 
 @lru_cache(4)

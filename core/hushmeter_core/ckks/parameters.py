@@ -9,7 +9,7 @@ from math import prod
 import gmpy2
 
 from hushmeter_core.errors import DegreeError, InputError
-from hushmeter_core.lattice.rings import _MODULUS_BITS, _PRIME_BITS
+from hushmeter_core.lattice.rings import MODULUS_BITS, PRIME_BITS
 
 # Between the largest value and the modulus, so that a result which wrapped around stands out.
 _GUARD_BITS = 8
@@ -30,12 +30,12 @@ class Parameters:
     def __post_init__(self) -> None:
         if any(type(n) is not int or n < 0 for n in (self.depth, self.scale_bits, self.range_bits)):
             raise InputError("depth, scale_bits and range_bits must be whole numbers, 0 or more")
-        if self.scale_bits < _LEAST_SCALE_BITS or self._base_bits > _PRIME_BITS:
+        if self.scale_bits < _LEAST_SCALE_BITS or self._base_bits > PRIME_BITS:
             raise InputError(
                 f"scale_bits must be at least {_LEAST_SCALE_BITS}, and with range_bits add up to "
-                f"at most {_PRIME_BITS - _GUARD_BITS - 1}"
+                f"at most {PRIME_BITS - _GUARD_BITS - 1}"
             )
-        if self.depth > (most := self._deepest(max(_MODULUS_BITS))):
+        if self.depth > (most := self._deepest(max(MODULUS_BITS))):
             raise DegreeError(
                 f"128-bit security allows a depth of {most} at this scale and range, not "
                 f"{self.depth}: lower scale_bits, or use a shallower circuit"
@@ -43,7 +43,7 @@ class Parameters:
 
     @cached_property
     def degree(self) -> int:
-        return min(degree for degree in _MODULUS_BITS if self.depth <= self._deepest(degree))
+        return min(degree for degree in MODULUS_BITS if self.depth <= self._deepest(degree))
 
     @property
     def slots(self) -> int:
@@ -67,7 +67,7 @@ class Parameters:
 
     def _deepest(self, degree: int) -> int:
         """One bit is spare, since a level's prime may lie just above its power of two."""
-        return (_MODULUS_BITS[degree] - 1 - 2 * self._base_bits) // self.scale_bits
+        return (MODULUS_BITS[degree] - 1 - 2 * self._base_bits) // self.scale_bits
 
     @cached_property
     def _chain(self) -> tuple[tuple[int, ...], tuple[float, ...]]:

@@ -20,8 +20,8 @@ FLOOD_BITS = 40
 
 # The largest moduli for 128 classical bits and a ternary secret, by HomomorphicEncryption.org's
 # current tables. SEAL enforces its older ones, which allow 218, 438 and 881.
-_MODULUS_BITS = {8192: 214, 16384: 430, 32768: 868}
-_PRIME_BITS = 60  # the most that SEAL takes
+MODULUS_BITS = {8192: 214, 16384: 430, 32768: 868}
+PRIME_BITS = 60  # the most that SEAL takes
 _LEAST_PRIME_BITS = 30
 _MOST_DATA_PRIMES = 10  # with more, one key would not fit a request of 64 MB
 _ERROR = 21  # SEAL's errors are centred binomial: one sum of 21 bits less another
@@ -46,9 +46,9 @@ class Ring:
     @cached_property
     def primes(self) -> tuple[int, ...]:
         """Those of a ciphertext, and last the one that only keys have."""
-        spare = _MODULUS_BITS[self.slots] - _PRIME_BITS * self.data_primes
-        *data, special = _primes(self.slots, _PRIME_BITS, self.data_primes + 1)
-        return (*data, special if spare >= _PRIME_BITS else _primes(self.slots, spare, 1)[0])
+        spare = MODULUS_BITS[self.slots] - PRIME_BITS * self.data_primes
+        *data, special = _primes(self.slots, PRIME_BITS, self.data_primes + 1)
+        return (*data, special if spare >= PRIME_BITS else _primes(self.slots, spare, 1)[0])
 
     @property
     def fresh_noise(self) -> int:
@@ -130,10 +130,10 @@ def ring_for(degree: int) -> Ring:
             "lower power"
         )
     widest: list[Ring] = []
-    for slots, bits in _MODULUS_BITS.items():
-        most = min((bits - _LEAST_PRIME_BITS) // _PRIME_BITS, _MOST_DATA_PRIMES)
+    for slots, bits in MODULUS_BITS.items():
+        most = min((bits - _LEAST_PRIME_BITS) // PRIME_BITS, _MOST_DATA_PRIMES)
         for primes in range(2, most + 1):
-            sizes = range(_PRIME_BITS, _LEAST_PRIME_BITS - 1, -1)
+            sizes = range(PRIME_BITS, _LEAST_PRIME_BITS - 1, -1)
             rings = (Ring(degree, slots, size, primes) for size in sizes)
             widest += islice((ring for ring in rings if ring._has_room), 1)
     return min(widest, key=lambda ring: ring.data_primes * ring.slots**0.25 / ring.plain_bits)
