@@ -1,0 +1,1 @@
+"""One store, many hidden keys: Hamming distances between encrypted templates. See README.md."""

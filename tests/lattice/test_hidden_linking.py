@@ -1,0 +1,165 @@
+"""A curious server tries to tell which records, and which requests, are under one key."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from hushmeter.hidden_keys import Contributor, Requester
+from hushmeter_core.hidden_keys.messages import Keys, Record, Request
+from hushmeter_core.hidden_keys.parameters import PRIMES
+from hushmeter_core.hidden_keys.ring import the_ring
+from support.phases import is_uniform
+
+pytest.importorskip("seal")
+
+EACH = 8  # so that both groups have a fixed byte by chance about 2^-38 of the time
+
+
+@pytest.fixture(scope="module")
+def owners():
+    return [Requester.generate(), Requester.generate()]
+
+
+def records(owner, scenario):
+    """One template and one label for all of an owner's, which is the easiest to link."""
+    contributor, template = Contributor(owner.public_key), owner.public_key[-128:]
+    label = "x" * (template[0] % 33)
+    return [contributor.encrypt(template, scenario=scenario, label=label) for _ in range(EACH)]
+
+
+def requests(owner, scenario):
+    return [owner.request(bytes(128), scenario=scenario) for _ in range(EACH)]
+
+
+@pytest.fixture(scope="module")
+def with_keys(owners):
+    return [records(owner, 1) for owner in owners]
+
+
+def fixed_bytes(messages):
+    """The value at each place where all agree, and -1 elsewhere."""
+    rows = np.array([np.frombuffer(message, np.uint8) for message in messages])
+    return np.where((rows == rows[0]).all(axis=0), rows[0].astype(np.int16), -1)
+
+
+def polynomials(message):
+    """Every ciphertext and key in it, as rows mod the first prime."""
+    ring = the_ring()
+    found = (Record if Record.KIND.encode() in message[:64] else Request).from_bytes(message)
+    texts = [found.template, found.padding] if isinstance(found, Record) else [found.probe]
+    parts = [ring.ciphertext.residues(text) for text in texts]
+    if found.keys:
+        parts.append(ring.public.residues(found.keys.public))
+        parts.append(ring.relinearising.residues(found.keys.relinearising))
+    return np.concatenate([part[:, 0] for part in parts])
+
+
+def fingerprints(message):
+    """Coefficients, and their differences and ratios, which lazy re-randomising leaves alone."""
+    rows, prime = polynomials(message)[:, :4].tolist(), PRIMES[0]
+    found = {value for row in rows for value in row}
+    for left, right in combinations(rows, 2):
+        for a, b in zip(left, right, strict=True):
+            found |= {(a - b) % prime, a * pow(b, -1, prime) % prime}
+    return found
+
+
+def links(first, second):
+    """The ways in which messages of one owner are seen to belong together."""
+    if len(set(map(len, first + second))) > 1:
+        return {"size"}
+    ours, theirs = fixed_bytes(first), fixed_bytes(second)
+    prints = [fingerprints(message) for message in first + second]
+    # An 8-byte word of one, at any place in another.
+    words = np.sort(np.concatenate([polynomials(message).ravel() for message in first[:2]]))
+    seen = {
+        "fixed bytes": ((ours != theirs) & (ours >= 0) & (theirs >= 0)).any(),
+        "coefficients": (words[1:] == words[:-1]).sum() > 1,
+        "algebra": any(len(a & b) > 1 for a, b in combinations(prints, 2)),
+    }
+    return {way for way, found in seen.items() if found}
+
+
+def test_records_with_keys_are_not_linked(with_keys):
+    assert links(*with_keys) == set()
+
+
+@pytest.mark.parametrize(("make", "scenario"), [(records, 2), (requests, 1), (requests, 2)])
+def test_other_records_and_requests_are_not_linked(owners, make, scenario):
+    assert links(*(make(owner, scenario) for owner in owners)) == set()
+
+
+def test_a_record_is_a_public_frame_around_uniform_coefficients(with_keys):
+    def frame(data):
+        found = Record.from_bytes(data)
+        fields = [found.template, found.padding, found.keys.public, found.keys.relinearising]
+        for field in fields:
+            at = data.index(field[:64])
+            data = data[:at] + data[at + len(field) :]
+        return data[:-8]  # the checksum is of all the rest
+
+    (only,) = {frame(data) for group in with_keys for data in group}
+    assert len(only) < 128 and only[7:15] == bytes(8)
+    for group in with_keys:
+        for row in polynomials(group[0]):
+            assert is_uniform(row, 0, PRIMES[0])
+
+
+def test_no_coefficient_is_repeated_from_a_record_or_a_public_key(owners, with_keys):
+    published = Keys.from_bytes(owners[0].public_key)
+    fields = [published.public, published.relinearising]
+    for found in map(Record.from_bytes, with_keys[0][:3] + with_keys[1][:1]):
+        fields += [found.template, found.padding, found.keys.public, found.keys.relinearising]
+    words = np.sort(np.frombuffer(b"".join(fields), "<u8"))
+    assert (words[1:] == words[:-1]).sum() <= 1  # one by chance, 2^-21 of the time
+
+
+def with_an_identifier(found, _published, number):
+    return replace(found, padding=bytes([number]) + found.padding[1:])
+
+
+def with_the_published_key(found, published, _number):
+    return replace(found, keys=replace(found.keys, relinearising=published.relinearising))
+
+
+def with_the_published_a(found, published, _number):
+    half = len(published.public) // 2
+    public = found.keys.public[:half] + published.public[half:]
+    return replace(found, keys=replace(found.keys, public=public))
+
+
+def with_one_zero_for_both_parts(found, published, _number):
+    form = the_ring().relinearising
+    sums = form.residues(published.relinearising) + form.residues(found.keys.public * 2)
+    return replace(found, keys=replace(found.keys, relinearising=(sums % form.moduli).tobytes()))
+
+
+def with_a_zero_that_has_no_error(found, published, _number):
+    form = the_ring().public
+    factor = form.residues(found.keys.public)[0].astype(object)
+    product = form.residues(published.public).astype(object) * factor % form.moduli.astype(object)
+    return replace(found, keys=replace(found.keys, public=product.astype("<u8").tobytes()))
+
+
+@pytest.mark.parametrize(
+    ("flaw", "ways"),
+    [
+        (with_an_identifier, {"fixed bytes"}),
+        (with_the_published_key, {"fixed bytes", "coefficients", "algebra"}),
+        (with_the_published_a, {"fixed bytes", "coefficients", "algebra"}),
+        (with_one_zero_for_both_parts, {"algebra"}),
+        (with_a_zero_that_has_no_error, {"algebra"}),
+    ],
+)
+def test_the_distinguisher_catches_a_planted_flaw(owners, with_keys, flaw, ways):
+    groups = []
+    for number, (owner, group) in enumerate(zip(owners, with_keys, strict=True)):
+        published = Keys.from_bytes(owner.public_key)
+        groups.append([flaw(Record.from_bytes(r), published, number).to_bytes() for r in group])
+    assert links(*groups) == ways
+
+
+def test_the_distinguisher_catches_a_size(owners, with_keys):
+    assert links(with_keys[0], records(owners[1], 2)) == {"size"}
