@@ -76,9 +76,9 @@ def fingerprint(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def read_public(path: Path, expected: str | None = None) -> bytes:
+def read_public(path: Path, expected: str | None = None, *, any_size: bool = False) -> bytes:
     with path.open("rb") as file:
-        data = file.read(_LARGEST_FILE)
+        data = file.read(None if any_size else _LARGEST_FILE)
     if expected is not None and expected.lower() != fingerprint(data):
         raise InputError(
             f"{path} does not have that fingerprint, so it is not the file that was sent: "

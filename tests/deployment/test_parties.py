@@ -297,6 +297,28 @@ def test_a_new_master_key_reaches_each_home_from_the_analyst_alone(
     assert "copy it from the analyst" in at(second, "query", SUM, status=1)
 
 
+def test_the_brokers_files_are_held_to_their_fingerprints(apart, tmp_path, monkeypatch):
+    apart.join(south := Home(tmp_path / "south"), "gateway", "south")
+    authority, accounts = at(apart.gateway, "broker", "setup"), at(south, "broker", "accounts")
+    for home, command, taken in (
+        (south, ("use", "127.0.0.1:1", "--ca", authority), south.gateway / "broker-ca.pem"),
+        (
+            apart.gateway,
+            ("sync", "--admit", accounts),
+            apart.gateway.broker / "guests" / "gateway-south.accounts",
+        ),
+    ):
+        right = hashlib.sha256(Path(command[-1]).read_bytes()).hexdigest()[:32]
+        assert "not the file" in at(home, "broker", *command, "--fingerprint", "0" * 32, status=1)
+        assert "give --" in at(home, "broker", *command[:-2], "--fingerprint", right, status=2)
+        assert not taken.exists()
+        at(home, "broker", *command, "--fingerprint", right)
+        assert taken.exists() and right in cli("broker", *command, "--home", home.path).stderr
+    # A large fleet's accounts are longer than any other public file.
+    monkeypatch.setattr("hushmeter.exchange._LARGEST_FILE", 16)
+    at(apart.gateway, "broker", "sync", "--admit", accounts, "--fingerprint", right)
+
+
 def test_a_broker_serves_a_gateway_of_another_home_and_rotated_meters(apart, tmp_path):
     south, address = Home(tmp_path / "south"), ("127.0.0.1", free_port())
     apart.join(south, "gateway", "south")

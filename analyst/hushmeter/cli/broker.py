@@ -83,7 +83,10 @@ def run(home: Path) -> None:
     help="The accounts of a gateway in another home, in place of its earlier ones.",
 )
 @click.option("--dismiss", multiple=True, metavar="NAME", help="Drop such a gateway's accounts.")
-def sync(home: Path, admit: tuple[Path, ...], dismiss: tuple[str, ...]) -> None:
+@shared.fingerprint_option
+def sync(
+    home: Path, admit: tuple[Path, ...], dismiss: tuple[str, ...], fingerprint: str | None
+) -> None:
     """Bring the broker's accounts up to date. Enrolling and revoking do so by themselves.
 
     \b
@@ -91,6 +94,10 @@ def sync(home: Path, admit: tuple[Path, ...], dismiss: tuple[str, ...]) -> None:
     """
     from hushmeter.embedded import secured_broker
 
+    if fingerprint is not None and len(admit) != 1:
+        raise click.UsageError("--fingerprint is that of one file: give --admit once.")
+    for path in admit:
+        shared.received(path, fingerprint, any_size=True)
     count = secured_broker.sync(Home.find(home), admit, dismiss)
     say(f"The broker has {counted(count, 'account')}.")
 
@@ -119,8 +126,15 @@ def accounts(home: Path, gateway_name: str | None) -> None:
 @click.argument("address", type=options.address, metavar="HOST:PORT")
 @options.home_option()
 @shared.authority_option
+@shared.fingerprint_option
 @gateway_option
-def use(address: tuple[str, int], home: Path, ca: Path | None, gateway_name: str | None) -> None:
+def use(
+    address: tuple[str, int],
+    home: Path,
+    ca: Path | None,
+    fingerprint: str | None,
+    gateway_name: str | None,
+) -> None:
     """Have a gateway use a broker in another home, over TLS.
 
     \b
@@ -130,9 +144,11 @@ def use(address: tuple[str, int], home: Path, ca: Path | None, gateway_name: str
     from hushmeter.embedded import secured_broker
     from hushmeter.party_files import read_deployment
 
+    if fingerprint is not None and not ca:
+        raise click.UsageError("--fingerprint is that of the authority's file: give --ca too.")
     folder = Home.find(home, gateway_name).gateway
     read_deployment(folder)
     if ca:
-        shared.received(ca, None)
+        shared.received(ca, fingerprint)
     secured_broker.use(folder, address, public_part(ca) if ca else None)
     say(f"From its next start, the gateway uses {address[0]}:{address[1]}.")

@@ -153,10 +153,10 @@ def hand_over(path: Path, to: str) -> None:
     click.echo(path)
 
 
-def received(path: Path, expected: str | None) -> bytes:
+def received(path: Path, expected: str | None, *, any_size: bool = False) -> bytes:
     from hushmeter.exchange import fingerprint, read_public
 
-    data = read_public(path, expected)
+    data = read_public(path, expected, any_size=any_size)
     if expected is None:
         say(f"{path} has the fingerprint {fingerprint(data)}: check it with its sender.")
     return data

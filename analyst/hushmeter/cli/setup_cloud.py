@@ -64,7 +64,8 @@ def setup_cloud(
         )
     rules = Policy(policy, min_cohort or (1 if policy == "open" else 5), trust_analyst)
     separate.make_cloud(folders, facts, rules, channels, url, own)
-    say(f"Made {folders.cloud}, for master key {facts.key_id.hex()} and the {policy} policy.")
+    whose = "the helper's key" if offer else "master key"
+    say(f"Made {folders.cloud}, for {whose} {facts.key_id.hex()} and the {policy} policy.")
     shared.hand_over(separate.invite(folders), shared.TO_CLIENTS)
     if offer:
         helper_setup.join(cloud := Cloud(folders.cloud), offer)
