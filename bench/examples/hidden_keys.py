@@ -42,8 +42,8 @@ def run(figures: Figures, sizes: Sequence[int], rounds: int) -> None:
             *("stored, MB", "request, MB", "answer, MB"),
         ],
         [_row(requesters, scenario, size, rounds) for scenario in range(3) for size in sizes],
-        f"CPU time on one thread, from bytes to bytes in memory, concealing included; the median of {rounds}. "
-        f"Records are under {KEYS} keys, or one in scenario 0. The requester only opens.",
+        "CPU time on one thread, from bytes to bytes in memory, concealing included; the median "
+        f"of {rounds}. Records are under {KEYS} keys, or one in scenario 0. The requester opens.",
     )
 
 

@@ -9,7 +9,7 @@ import click
 
 from examples.commands import FOLDER, IN_FILE, OUT_FILE, Commands, write_message, write_secret
 from examples.hidden_keys import demo, store, templates
-from hushmeter.hidden_keys import Comparison, Contributor, Requester
+from hushmeter.hidden_keys import Contributor, Requester
 from hushmeter_core.errors import InputError
 
 _SCENARIOS = "0 detects a foreign record, 1 stores evaluation keys, 2 sends them with the request."
@@ -152,7 +152,8 @@ def open_answer(answer_file: Path, secret: Path) -> None:
     The nearest is first. In scenario 0 a foreign record gives status 1, and no distances.
     """
     found = Requester.from_bytes(secret.read_bytes()).open(answer_file.read_bytes())
-    csv.writer(table := io.StringIO(), lineterminator="\n").writerows([Comparison._fields, *found])
+    table = io.StringIO()
+    csv.writer(table, lineterminator="\n").writerows([("distance", "label"), *found])
     click.echo(table.getvalue(), nl=False)
     if not found:
         click.echo("No record in the store is under this key.", err=True)
