@@ -49,7 +49,7 @@ def test_a_coarser_step_holds_but_not_across_a_gap(series):
     assert levels(found) == from_slot(FIRST, [1, 1, 2, 2]) + from_slot(FIRST + 6, [4, 4])
     assert found.notes == (
         "1 value was missing.",
-        "A value lasts 1h or so, and holds for each slot that it covers.",
+        "A value lasts 1h, and holds for each slot that it covers.",
         "2 slots were left without a value, between the first and the last.",
     )
 
@@ -69,6 +69,12 @@ def test_stated_periods_may_be_irregular(series):
     rows = [(after(0), after(90), 1, "x"), (after(90), after(120), 2, "y")]
     found = series(csv_of([("valid_from", "valid_to", "rate", "name"), *rows]))
     assert levels(found) == from_slot(FIRST, [1, 1, 1, 2])
+    assert found.notes[-1].startswith("A value lasts from 30m to 90m,")
+
+
+def test_two_rows_show_no_step_and_the_summary_names_the_flag(series):
+    assert "--step 1d" in " ".join(series(every(1440, 1, 2)).notes)
+    assert len(series(every(1440, 1, 2), step=86_400).slots) == 96
 
 
 def test_finer_values_that_agree_are_one_level(series):

@@ -54,6 +54,8 @@ def read_series(
     if gaps := int(slots[-1] - slots[0]) + 1 - len(slots):
         job.note(f"{were(gaps, 'slot')} left without a value, between the first and the last.")
     if not job.hints.hold_until and (gaps > len(slots) or len(slots) == 1):
+        if stated is None and not job.hints.step:
+            job.note("If each value lasts longer than a slot, give --step, as in --step 1d.")
         job.note("If the file lists only changes of the value, give --hold-until DATE.")
     return Series(slots, levels, decimals, column.header, tuple(job.notes))
 
@@ -129,8 +131,9 @@ def _spread(
             f"the series would cover more than {MOST_SLOTS:,} slots. Give it a nearer end.",
         )
     if counts.max() > 1:
-        step = int(np.sort(lengths)[len(lengths) // 2])
-        job.note(f"A value lasts {duration(step)} or so, and holds for each slot that it covers.")
+        least, most = duration(int(lengths.min())), duration(int(lengths.max()))
+        span = least if least == most else f"from {least} to {most}"
+        job.note(f"A value lasts {span}, and holds for each slot that it covers.")
     if (finer := lengths < job.interval).any():
         periods = np.unique(np.stack([first, starts, lengths])[:, finer], axis=1)
         covered = np.bincount(np.unique(periods[0], return_inverse=True)[1], periods[2])
