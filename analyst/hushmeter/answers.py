@@ -30,6 +30,7 @@ class Answer:
     sums: dict[Term, list[int]] = field(default_factory=dict)
     readings: dict[Term, Integers] = field(default_factory=dict)
     rows: dict[Term, Integers] = field(default_factory=dict)
+    cohorts: set[str] = field(default_factory=set)  # those with a reading that counts
     meters: list[tuple[str, str]] = field(default_factory=list)  # cohort, meter
     partners: list[tuple[str, str]] = field(default_factory=list)  # of each, in a self-join
     lags: list[int] = field(default_factory=list)
@@ -138,6 +139,8 @@ class Reader:
                 if (key := (labels.runs, len(labels.channels))) not in checked:
                     checked[key] = read_records(labels.runs, run_type(len(labels.channels)))
                 self._read_labels(part, segments, term, labels, checked[key])
+        if any(len(runs) for runs in checked.values()):
+            answer.cohorts.add(part.cohort)
         answer.meters += [(part.cohort, meter) for meter in part.meters]
         if partner := selection.partner:
             answer.partners += [(partner.cohort, partner.meters[meter]) for meter in part.meters]

@@ -24,6 +24,13 @@ def test_it_says_what_is_computed_learnt_and_withheld(new_home, monkeypatch):
     assert details(result, "withheld")[0].startswith("14 kwh readings (elm): fewer than 15")
 
 
+def test_a_cohort_that_is_withheld_is_not_counted_as_read(new_home):
+    home = new_home()
+    load(home, street(range(5), [0]) + street(range(2), [0], "pond"), "--lean")
+    result = ask(home, "EXPLAIN SELECT sum(kwh) FROM readings")
+    assert details(result, "reads") == ["readings: 5 readings of 1 cohort"]
+
+
 def test_a_step_is_evaluated_only_if_a_later_plan_depends_on_it(twins):
     sql = """WITH high AS (SELECT ts FROM totals WHERE kwh > 1)
              SELECT count(*), sum(kwh) FROM readings WHERE ts IN (FROM high)"""

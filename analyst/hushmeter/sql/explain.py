@@ -84,7 +84,7 @@ def _reads(step: Step, amount: str) -> str:
     plan = step.plan
     if plan.source == "series":
         return f"the secret series {plan.series[0]}: {amount}"
-    cohorts = counted(len({selection.cohort for selection in plan.selections}), "cohort")
+    cohorts = counted(len(step.answer.cohorts), "cohort")
     series = "".join(f", with the secret series {name}" for name in plan.series)
     return f"{plan.source}: {amount} of {cohorts}{series}"
 
