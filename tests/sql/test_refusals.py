@@ -157,3 +157,9 @@ def test_a_join_that_makes_too_many_rows_is_refused(twins, monkeypatch):
     monkeypatch.setattr(grid, "MAX_JOINED_PAIRS", 1000)
     with pytest.raises(QueryError, match="over 1,000 rows"):
         twins["full"].query("SELECT sum(a.kwh * b.kwh) FROM readings a, readings b")
+
+
+def test_an_unknown_table_is_met_with_the_deployments_own(twins):
+    with pytest.raises(QueryError, match="The tables are readings") as refused:
+        twins["full"].query("SELECT sum(kwh) FROM readings JOIN evening USING (ts)")
+    assert "Did you mean" not in str(refused.value)

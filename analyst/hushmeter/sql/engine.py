@@ -1,5 +1,6 @@
 """Runs a query: the cloud's sums first, and then the SELECT over them in DuckDB."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -25,6 +26,9 @@ from hushmeter.sql.workspace import Workspace
 from hushmeter_core.catalogue import Catalogue
 from hushmeter_core.errors import FormatError, QueryError
 
+# DuckDB guesses among its own views too, such as pg_settings.
+_GUESSED_TABLE = re.compile(r"(Table with name .* does not exist!)\nDid you mean .*")
+
 
 @contextmanager
 def open_query(
@@ -41,8 +45,9 @@ def open_query(
         try:
             yield Query(analyst, catalogue, workspace, wanted_epsilon(catalogue.budget, epsilon))
         except duckdb.Error as error:
+            said = _GUESSED_TABLE.sub(r"\1", str(error).strip())
             raise workspace.failure or QueryError(
-                f"{str(error).strip()}\nThe tables are {workspace.described()}."
+                f"{said}\nThe tables are {workspace.described()}."
             ) from None
         except RuntimeError as error:
             if "interrupted" in str(error):  # how DuckDB reports Ctrl-C
