@@ -39,6 +39,8 @@ def test_it_says_who_asked_what_and_what_came_of_it(nosy):
     chosen = Plan("readings", 1, [KWH], [Selection("elm", by_meter={"elm-3": slots(0)})])
     nosy.learn(asked, chosen)
     answered, refused = audit(home, "--action", "query")
+    slips = cli("audit", "--home", home.path, "--action", "queries", "--caller", "stats").stderr
+    assert "action 'queries'" in slips and "query" in slips and "statistics" in slips
     body = messages.encode(nosy.analyst.deployment.key_id, asked)
     assert list(answered.values())[2:] == [
         *("statistics", "statistics", "127.0.0.1", "query"),

@@ -73,9 +73,13 @@ def audit(
         say("The chain is whole. Keep this head elsewhere, and give it to --head next time.")
         return
     zone = cloud.deployment.zone
+    callers: set[str] = set()
+    actions: set[str] = set()
 
     def wanted(entry: "Entry") -> bool:
         event, day = entry.event, datetime.fromtimestamp(entry.at // 1000, zone).date()
+        callers.add(event.caller)
+        actions.add(event.action)
         asked = ((caller, event.caller), (action, event.action), (outcome, event.outcome))
         within = (not first or first.date() <= day) and (not last or day <= last.date())
         return within and all(value in (None, found) for value, found in asked)
@@ -83,6 +87,10 @@ def audit(
     with AuditLog(cloud.folder, cloud.deployment, create=False) as log:
         entries = _with_outcomes(log.entries(), wanted, most)
     destination.write(_listing(entries, zone, brief=destination.form == "table"))
+    for noun, name, known in (("caller", caller, callers), ("action", action, actions)):
+        if name is not None and name not in known:  # a slip must not pass for a clean log
+            listed = ", ".join(sorted(known - {""})) or "none"
+            say(f"No entry has the {noun} {name!r}. The log's {noun}s: {listed}.")
 
 
 def _with_outcomes(
