@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import hushmeter
+from hushmeter.models.regression import _solve
 from hushmeter_cloud.policy import POLICY_FILE, Policy
 from hushmeter_core.errors import InputError, PolicyError, QueryError
 from support.homes import cli, load, street
@@ -92,6 +93,12 @@ def test_a_predictor_far_from_zero_loses_no_precision(twins):
 def test_a_regression_without_an_answer_says_why(twins, predictors, options, message):
     with pytest.raises(QueryError, match=message):
         twins["mixed"].regression("kwh", predictors, **options)
+
+
+def test_noise_that_explains_more_than_all_is_no_perfect_fit():
+    scatter = np.array([[1.0, 2.0], [2.0, 1.0]])
+    rows, r2, deviation = _solve(["x"], 100, np.zeros(2), scatter, noisy=True)
+    assert (rows[1], r2, deviation) == (("x", 2.0, None, None), None, None)
 
 
 @pytest.mark.parametrize("secret", [False, True])

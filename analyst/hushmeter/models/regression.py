@@ -48,11 +48,12 @@ def fit(
     calls += [f"covar_pop({values[i]}, {values[j]})" for i, j in pairs]
     outputs = [f"{call} {complete}" for call in calls]
     answer = query.run(selection.sql(outputs, keys, *(f"{key} IS NOT NULL" for key in keys)))
-    solution = partial(_regression, numeric, categorical, answer.withheld)
+    noisy = bool(answer.cost and answer.cost.epsilon)
+    solution = partial(_regression, numeric, categorical, answer.withheld, noisy=noisy)
     try:
         return with_noise(query, answer, solution, {1})
     except QueryError as error:
-        if not (answer.cost and answer.cost.epsilon):
+        if not noisy:
             raise
         raise QueryError(
             f"{error}. The noise may be the cause, which a larger epsilon lessens; {answer.cost}"
@@ -64,6 +65,8 @@ def _regression(
     categorical: Sequence[str],
     withheld: list[Withholding],
     found: Sequence[Row],
+    *,
+    noisy: bool,
 ) -> Regression:
     keys, values = len(categorical), len(numeric) + 1
     pairs = combinations_with_replacement(range(values), 2)
@@ -79,7 +82,8 @@ def _regression(
     for (i, j), within in zip(pairs, counts @ numbers[:, 1 + values :], strict=True):
         i, j = i + len(level_names), j + len(level_names)
         scatter[i, j] = scatter[j, i] = scatter[i, j] + within
-    rows, r2, deviation = _solve([*level_names, *numeric], int(counts.sum()), overall, scatter)
+    names = [*level_names, *numeric]
+    rows, r2, deviation = _solve(names, int(counts.sum()), overall, scatter, noisy=noisy)
     return Regression(
         ["term", "coefficient", "std_error", "t"],
         [rows[0], *rows[1 + len(level_names) :], *rows[1 : 1 + len(level_names)]],
@@ -107,7 +111,7 @@ def _indicators(
 
 
 def _solve(
-    names: Sequence[str], count: int, means: Matrix, scatter: Matrix
+    names: Sequence[str], count: int, means: Matrix, scatter: Matrix, *, noisy: bool
 ) -> tuple[list[tuple[Any, ...]], float | None, float | None]:
     """The target comes last in `means` and `scatter`, which holds centred sums of products."""
     spreads = np.sqrt(np.diag(scatter)[:-1].clip(0))  # noise can make a variance negative
@@ -119,16 +123,18 @@ def _solve(
     inverse = np.linalg.inv(correlations) / scale
     slopes = inverse @ scatter[:-1, -1]
     total = float(scatter[-1, -1])
-    residual = max(total - float(slopes @ scatter[:-1, -1]), 0.0)
+    residual = total - float(slopes @ scatter[:-1, -1])
+    # Below 0 by rounding, the fit is perfect. By noise, nothing is known of it.
+    is_known, residual = residual >= 0 or not noisy, max(residual, 0.0)
     freedom = count - len(names) - 1
-    deviation = math.sqrt(residual / freedom) if freedom > 0 else None
+    deviation = math.sqrt(residual / freedom) if freedom > 0 and is_known else None
     coefficients = [means[-1] - slopes @ means[:-1], *slopes]
     variances = [1 / count + means[:-1] @ inverse @ means[:-1], *np.diag(inverse)]
     rows = []
     for name, value, variance in zip(["intercept", *names], coefficients, variances, strict=True):
         error = None if deviation is None else deviation * math.sqrt(variance)
         rows.append((name, float(value), error, float(value) / error if error else None))
-    return rows, 1 - residual / total if total > 0 else None, deviation
+    return rows, 1 - residual / total if total > 0 and is_known else None, deviation
 
 
 def _require_independent(names: Sequence[str], correlations: Matrix) -> None:
