@@ -1,0 +1,1 @@
+"""An association scan on encrypted features, covariates and outcome. See README.md."""

@@ -1,0 +1,128 @@
+"""Each party's step, from files to files. Only `keygen` and `decrypt` touch the secret key."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import msgspec
+
+from examples.association import inputs, streams
+from examples.association.findings import Findings, interpret
+from examples.association.scan import DIAGNOSTICS, scan
+from examples.association.study import Reals, Study
+from examples.commands import write_message, write_secret
+from examples.messages import pack, unpack
+from hushmeter import ckks
+from hushmeter_core.errors import InputError
+
+
+class Label(msgspec.Struct, frozen=True):
+    """A feature's public description."""
+
+    name: str
+    allele: str = ""  # the one that is counted
+    chromosome: str = ""
+    position: int = 0
+
+
+Labels = Annotated[list[Label], msgspec.Meta(min_length=1)]
+
+
+class StudyKey(msgspec.Struct):
+    study: Study
+    public: bytes
+
+
+class Heading(msgspec.Struct):
+    """The first message of a stream, which says how many follow."""
+
+    study: bytes
+    messages: Annotated[int, msgspec.Meta(ge=1)]
+
+
+class EvaluationKeys(Heading):
+    pass
+
+
+class Covariates(Heading):
+    pass
+
+
+class Outcome(Heading):
+    pass
+
+
+class Features(Heading):
+    labels: Labels
+
+
+class Results(Heading):
+    labels: Labels
+
+
+Kind = TypeVar("Kind", bound=Heading)
+
+
+def keygen(study: Study, secret_file: Path, public_file: Path, evaluation_file: Path) -> None:
+    secret, steps = ckks.SecretKey.generate(study.circuit.parameters), study.layout.steps
+    write_secret(secret_file, secret.to_bytes())
+    write_message(public_file, pack(StudyKey(study, secret.public_key().to_bytes())))
+    first = [pack(EvaluationKeys(study.id, 1 + len(steps))), secret.relinearisation_key()]
+    streams.write(evaluation_file, first, map(secret.rotation_key, steps))
+
+
+class Party:
+    """Anyone who has the study's public key."""
+
+    def __init__(self, public_file: Path) -> None:
+        message = unpack(public_file.read_bytes(), StudyKey)
+        self.study, self._key = message.study, ckks.PublicKey.from_bytes(message.public)
+
+    def encrypt_covariates(self, covariates: Reals, out: Path) -> None:
+        if covariates.shape[1] != self.study.columns:
+            raise InputError("the covariates' categories are not those planned: plan again")
+        slots = list(inputs.covariate_slots(self.study.layout, covariates))
+        self._encrypt(out, Covariates(self.study.id, len(slots)), slots)
+
+    def encrypt_outcome(self, outcome: Reals, out: Path) -> None:
+        slots = inputs.outcome_slots(self.study.layout, outcome)
+        self._encrypt(out, Outcome(self.study.id, len(slots)), slots)
+
+    def encrypt_features(self, features: Reals, labels: list[Label], out: Path) -> None:
+        layout = self.study.layout
+        diagonals = layout.diagonals(len(labels))
+        count = layout.groups(len(labels), diagonals) * layout.blocks * diagonals
+        slots, level = inputs.feature_slots(layout, features), self.study.circuit.feature_level
+        self._encrypt(out, Features(self.study.id, count, labels), slots, level)
+
+    def evaluate(
+        self, keys: Path, covariates: Path, outcome: Path, features: Path, out: Path
+    ) -> None:
+        study, layout, load = self.study, self.study.layout, self._key.load
+        heading, genotypes = self._open(features, Features)
+        known = list(map(load, self._open(covariates, Covariates)[1]))
+        cases = list(map(load, self._open(outcome, Outcome)[1]))
+        for key in self._open(keys, EvaluationKeys)[1]:
+            self._key.add_key(key)
+        count = len(heading.labels)
+        results = scan(study.circuit, layout, known, cases, map(load, genotypes), count)
+        messages = DIAGNOSTICS + 2 * layout.groups(count, layout.diagonals(count))
+        first = pack(Results(study.id, messages, heading.labels))
+        streams.write(out, [first], (result.to_bytes() for result in results))
+
+    def decrypt(self, secret_file: Path, results: Path) -> tuple[list[Label], Findings]:
+        secret = ckks.SecretKey.from_bytes(secret_file.read_bytes())
+        heading, messages = self._open(results, Results)
+        slots, study = map(secret.decrypt, messages), self.study
+        return heading.labels, interpret(study.circuit, study.layout, len(heading.labels), slots)
+
+    def _encrypt(
+        self, out: Path, heading: Heading, slots: Iterable[Reals | float], level: int | None = None
+    ) -> None:
+        streams.write(out, [pack(heading)], (self._key.encrypt(v, level).to_bytes() for v in slots))
+
+    def _open(self, path: Path, kind: type[Kind]) -> tuple[Kind, Iterator[bytes]]:
+        heading = unpack(next(streams.read(path, 1)), kind)
+        if heading.study != self.study.id:
+            raise InputError(f"{path} belongs to another study: make it with this public key")
+        return heading, streams.read(path, heading.messages, skip=1)

@@ -1,0 +1,187 @@
+"""A command for each party's step."""
+
+from pathlib import Path
+
+import click
+import numpy as np
+
+from examples.association import clinical, features, options, parties, report
+from examples.association.parties import Party
+from examples.association.study import Reals, Study
+from examples.association.tables import Table
+from examples.commands import IN_FILE, OUT_FILE, write_message
+from examples.messages import pack, unpack
+
+
+@click.command()
+@click.argument("table", type=IN_FILE)
+@options.covariates
+@options.id_column
+@click.option("--without", type=IN_FILE, help="People to leave out, one on each line.")
+@options.deep
+@options.output("study.plan")
+def plan(
+    table: Path,
+    covariates: list[str],
+    id_column: str | None,
+    without: Path | None,
+    deep: bool,
+    out: Path,
+) -> None:
+    """Clinic: list the people who have every covariate. The plan is public.
+
+    \b
+    python -m examples.association plan clinic.csv --id person --covariates age,sex
+    """
+    rows = Table(table, id_column)
+    lines = without.read_text("utf-8-sig", "replace").splitlines() if without else []
+    dropped = set(map(str.strip, lines))
+    study = clinical.plan(rows, covariates, dropped, numbered=not id_column, deep=deep)
+    write_message(out, pack(study))
+    click.echo(f"{len(study.people):,} of {len(rows.people):,} people take part", err=True)
+
+
+@click.command()
+@click.argument("study", type=IN_FILE)
+@click.option("--secret", type=OUT_FILE, default="secret.key", show_default=True, help="To keep.")
+@click.option("--public", type=OUT_FILE, default="public.key", show_default=True, help="For all.")
+@click.option(
+    "--keys", type=OUT_FILE, default="cloud.keys", show_default=True, help="For the cloud."
+)
+def keygen(study: Path, secret: Path, public: Path, keys: Path) -> None:
+    """Analyst: make the study's keys.
+
+    \b
+    python -m examples.association keygen study.plan
+    """
+    if len({path.resolve() for path in (secret, public, keys)}) < 3:
+        raise click.UsageError("--secret, --public and --keys must name three different files")
+    parties.keygen(unpack(study.read_bytes(), Study), secret, public, keys)
+
+
+@click.command()
+@click.argument("table", type=IN_FILE)
+@options.id_column
+@options.public
+@options.output("covariates.enc")
+def encrypt_covariates(table: Path, id_column: str | None, public: Path, out: Path) -> None:
+    """Clinic: encrypt the planned covariates.
+
+    \b
+    python -m examples.association encrypt-covariates clinic.csv --id person
+    """
+    party = _holder(public, id_column)
+    party.encrypt_covariates(clinical.covariates(Table(table, id_column), party.study), out)
+
+
+@click.command()
+@click.argument("table", type=IN_FILE)
+@click.option("--outcome", metavar="COLUMN", required=True, help="It has two values.")
+@options.case
+@options.id_column
+@options.public
+@options.output("outcome.enc")
+def encrypt_outcome(
+    table: Path, outcome: str, case: str | None, id_column: str | None, public: Path, out: Path
+) -> None:
+    """Registry: encrypt who is a case.
+
+    \b
+    python -m examples.association encrypt-outcome registry.csv --id person --outcome asthma
+    """
+    party = _holder(public, id_column)
+    party.encrypt_outcome(
+        clinical.outcome(Table(table, id_column), party.study, outcome, case), out
+    )
+
+
+@click.command()
+@click.argument("files", type=IN_FILE, nargs=-1, required=True)
+@options.columns
+@options.average
+@options.id_column
+@options.public
+@options.output("features.enc")
+def encrypt_features(
+    files: list[Path],
+    columns: list[str],
+    average: bool,
+    id_column: str | None,
+    public: Path,
+    out: Path,
+) -> None:
+    """Laboratory: encrypt features from tables, PLINK .bed or VCF.
+
+    \b
+    python -m examples.association encrypt-features genotypes.bed
+    """
+    party = Party(public) if all(map(features.names_people, files)) else _holder(public, id_column)
+    found = features.read(files, id_column, columns, average)
+    party.encrypt_features(values := found.of(party.study), found.labels, out)
+    note_missing(values)
+
+
+@click.command()
+@click.argument("covariates", type=IN_FILE)
+@click.argument("outcome", type=IN_FILE)
+@click.argument("features", type=IN_FILE)
+@click.option(
+    "--keys", type=IN_FILE, default="cloud.keys", show_default=True, help="From `keygen`."
+)
+@options.public
+@options.output("results.enc")
+def evaluate(
+    covariates: Path, outcome: Path, features: Path, keys: Path, public: Path, out: Path
+) -> None:
+    """Cloud: fit the covariates and test every feature, under encryption.
+
+    \b
+    python -m examples.association evaluate covariates.enc outcome.enc features.enc
+    """
+    Party(public).evaluate(keys, covariates, outcome, features, out)
+
+
+@click.command()
+@click.argument("results", type=IN_FILE)
+@click.option("--secret", type=IN_FILE, default="secret.key", show_default=True, help="Your own.")
+@options.public
+@options.plot
+def decrypt(results: Path, secret: Path, public: Path, plot: Path | None) -> None:
+    """Analyst: print z and p as CSV, unless the approximations failed.
+
+    \b
+    python -m examples.association decrypt results.enc --plot scan.png > scan.csv
+    """
+    labels, findings = Party(public).decrypt(secret, results)
+    click.echo(report.table(labels, findings.z), nl=False)
+    note_withheld(findings.z)
+    if plot:
+        report.manhattan(labels, findings.z, plot)
+
+
+def note_missing(values: Reals) -> None:
+    if missing := int(np.isnan(values).sum()):
+        click.echo(f"{missing:,} missing values count as their feature's mean", err=True)
+
+
+def note_withheld(z: Reals) -> None:
+    if withheld := int(np.isnan(z).sum()):
+        click.echo(
+            f"no number for {withheld:,} of {len(z):,} features: they vary in under 5 people "
+            "or 1%, or follow the covariates too closely (--deep allows closer ones)",
+            err=True,
+        )
+
+
+def _holder(public: Path, id_column: str | None) -> Party:
+    """Row numbers could pass for ids like 1, 2, 3, and pair the wrong people."""
+    party = Party(public)
+    if bool(party.study.numbered) == bool(id_column):
+        cure = (
+            "goes by row: leave out --id" if id_column else "goes by id: name its column with --id"
+        )
+        raise click.UsageError(f"the study {cure}")
+    return party
+
+
+STEPS = [plan, keygen, encrypt_covariates, encrypt_outcome, encrypt_features, evaluate, decrypt]
