@@ -29,7 +29,7 @@ DECRYPTION = (
     "hushmeter_core.labhe.SecretKey",
     "hushmeter_core._decryption",
     "hushmeter_core.ckks.secret",
-    "hushmeter_core.hidden_keys.secret",
+    "hushmeter_core.hidden_keys.requester",
     "hushmeter_core.lattice.secret",
     "hushmeter_core.lattice_data.owner",
     "hushmeter_core.multikey.trapdoor",
