@@ -52,7 +52,8 @@ def init(
     require_vacant(home)
     params = shared.parameter_set(engine, params)
     passphrase = obtain_new_passphrase() if locked else None
-    say(f"Making a {params} master key...")
+    key = "master key" if engine == "labhe" else "helper's key"
+    say(f"Making a {params} {key}...")
     master = MasterKey.generate(params) if engine == "labhe" else generate_helper(params)
     rules = Policy(policy, min_cohort or (1 if policy == "open" else 5), trust_analyst)
     made = create_home(
@@ -65,7 +66,7 @@ def init(
         channels=channels,
         passphrase=passphrase,
     )
-    say(f"Made {home}, with master key {master.public.key_id.hex()} and the {policy} policy.")
+    say(f"Made {home}, with {key} {master.public.key_id.hex()} and the {policy} policy.")
     holder = made.analyst if engine == "labhe" else made.helper
     say(f"Back up {holder}: without it nothing can be decrypted.")
     say(SEPARATES_NOTHING)

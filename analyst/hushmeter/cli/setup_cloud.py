@@ -64,7 +64,7 @@ def setup_cloud(
         )
     rules = Policy(policy, min_cohort or (1 if policy == "open" else 5), trust_analyst)
     separate.make_cloud(folders, facts, rules, channels, url, own)
-    whose = "the helper's key" if offer else "master key"
+    whose = "helper's key" if offer else "master key"
     say(f"Made {folders.cloud}, for {whose} {facts.key_id.hex()} and the {policy} policy.")
     shared.hand_over(separate.invite(folders), shared.TO_CLIENTS)
     if offer:
