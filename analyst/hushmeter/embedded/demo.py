@@ -70,7 +70,8 @@ def run_demo(path: Path, params: str, firmware: Firmware, console: Console, *, k
     town = _IN_RENODE if board != HOST else _ON_THE_HOST if labhe else _WITH_OWN_KEYS
     now = int(time.time()) // _INTERVAL
     households = town.households(range(now - town.slots, now))
-    console.print(f"{SEPARATES_NOTHING}\nMaking a {params} master key...")
+    key = "master key" if labhe else "helper's key"
+    console.print(f"{SEPARATES_NOTHING}\nMaking a {params} {key}...")
     home = create_home(
         path,
         MasterKey.generate(params) if labhe else generate_helper(params),
