@@ -2,7 +2,8 @@
 
     door = hidden_keys.Requester.generate()
     record = hidden_keys.Contributor(door.public_key).encrypt(template, scenario=2, label="a")
-    door.open(hidden_keys.answer(door.request(probe, scenario=2), [record, *other_records]))
+    request = door.request(probe, scenario=2)
+    door.open(hidden_keys.answer(request, [record, *other_records]), request)
 
 It needs the `lattice` extra. See docs/hidden-keys.md.
 """

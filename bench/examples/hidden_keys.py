@@ -61,10 +61,11 @@ def _row(requesters: Sequence[Requester], scenario: int, size: int, rounds: int)
     opening: list[float] = []
     for _ in range(rounds):
         reply = _timed(serving, answer, request, records)
-        require(_timed(opening, asker.open, reply) == expected, f"scenario {scenario}")
+        require(_timed(opening, asker.open, reply, request) == expected, f"scenario {scenario}")
     if scenario == 0:
         foreign = contributors[1].encrypt(probe, scenario=0)
-        require(_is_refused(asker, answer(request, [*records[1:], foreign])), "scenario 0")
+        reply = answer(request, [*records[1:], foreign])
+        require(_is_refused(asker, reply, request), "scenario 0")
     evaluated, decrypted = _PAPER.get(scenario, {}).get(size, (None, None))
     sent = [sum(map(len, records)) / 1e6, len(request) / 1e6, len(reply) / 1e6]
     return [scenario, size, median(serving), evaluated, median(opening), decrypted, *sent]
@@ -77,9 +78,9 @@ def _timed(seconds: list[float], work: Callable[..., _Found], *arguments: object
     return found
 
 
-def _is_refused(requester: Requester, reply: bytes) -> bool:
+def _is_refused(requester: Requester, reply: bytes, request: bytes) -> bool:
     try:
-        requester.open(reply)
+        requester.open(reply, request)
     except ForeignRecordError:
         return True
     return False
@@ -91,9 +92,8 @@ def foreign_paddings(scenario: int, count: int) -> NDArray[np.int64]:
     request, rows = asker.request(os.urandom(128), scenario=scenario), []
     for _ in range(count):
         reply = answer(request, [stranger.encrypt(os.urandom(128), scenario=scenario)])
-        require(
-            _is_refused(asker, reply) if scenario == 0 else not asker.open(reply), "the padding"
-        )
+        passed = asker.open(reply, request) if scenario else not _is_refused(asker, reply, request)
+        require(not passed, "the padding")
         found = Answer.from_bytes(reply)
         if found.verification:
             rows.append(asker._decrypt(found.verification, PADDING))

@@ -10,7 +10,7 @@ import click
 from examples.commands import FOLDER, IN_FILE, OUT_FILE, Commands, write_message, write_secret
 from examples.hidden_keys import demo, store, templates
 from hushmeter.hidden_keys import Contributor, Requester
-from hushmeter_core.errors import InputError
+from hushmeter_core.errors import FormatError, InputError
 
 _SCENARIOS = "0 detects a foreign record, 1 stores evaluation keys, 2 sends them with the request."
 _scenario = click.option("--scenario", type=click.IntRange(0, 2), required=True, help=_SCENARIOS)
@@ -129,7 +129,7 @@ def keep(arrivals: tuple[Path, ...], folder: Path) -> None:
 @click.option("--out", type=OUT_FILE, required=True, help="For the server.")
 def request(probe_file: Path, secret: Path, scenario: int, out: Path) -> None:
     """Requester: encrypt one template, to compare with the store."""
-    _must_spare(out, secret, probe_file)
+    _must_be_replaceable(out, secret, probe_file)
     requester = Requester.from_bytes(secret.read_bytes())
     write_message(out, requester.request(templates.read_probe(probe_file), scenario=scenario))
 
@@ -140,18 +140,21 @@ def request(probe_file: Path, secret: Path, scenario: int, out: Path) -> None:
 @click.option("--out", type=OUT_FILE, required=True, help="For the requester.")
 def answer(request_file: Path, folder: Path, out: Path) -> None:
     """Server: compare a request with every record."""
+    _must_be_replaceable(out, request_file)
     write_message(out, store.answer(folder, request_file.read_bytes()))
 
 
-@main.command("open", epilog=_example("open answer --secret door.key"))
+@main.command("open", epilog=_example("open answer --request request --secret door.key"))
 @click.argument("answer_file", type=IN_FILE)
+@click.option("--request", "asked", type=IN_FILE, required=True, help="The one that it answers.")
 @_secret
-def open_answer(answer_file: Path, secret: Path) -> None:
+def open_answer(answer_file: Path, asked: Path, secret: Path) -> None:
     """Requester: print the distances to its own records, as CSV.
 
     The nearest is first. In scenario 0 a foreign record gives status 1, and no distances.
     """
-    found = Requester.from_bytes(secret.read_bytes()).open(answer_file.read_bytes())
+    requester = Requester.from_bytes(secret.read_bytes())
+    found = requester.open(answer_file.read_bytes(), asked.read_bytes())
     table = io.StringIO()
     csv.writer(table, lineterminator="\n").writerows([("distance", "label"), *found])
     click.echo(table.getvalue(), nl=False)
@@ -164,10 +167,28 @@ def _must_be_new(first: Path, second: Path) -> None:
     for path in (first, second):
         if path.exists():
             raise InputError(f"{path} exists: choose another name")
-        if not path.parent.is_dir():
-            raise InputError(f"there is no folder {path.parent}: make it first")
+        _must_be_replaceable(path)
+
+
+def _must_be_replaceable(out: Path, *inputs: Path) -> None:
+    """Requests and answers are written over, but a lost key would lose all its records."""
+    _must_spare(out, *inputs)
+    if not out.parent.is_dir():
+        raise InputError(f"there is no folder {out.parent}: make it first")
+    if out.suffix == store.SUFFIX:
+        raise InputError(f"{out} would be taken for a record: choose another ending")
+    if out.is_file() and _is_secret_key(out):
+        raise InputError(f"{out} is a secret key, and would be overwritten: choose another name")
 
 
 def _must_spare(out: Path, *others: Path) -> None:
     if out.resolve() in [other.resolve() for other in others]:
         raise InputError(f"{out} is named twice, and would be overwritten: choose another name")
+
+
+def _is_secret_key(path: Path) -> bool:
+    try:
+        Requester.from_bytes(path.read_bytes())
+    except FormatError:
+        return False
+    return True

@@ -42,10 +42,9 @@ def play(
             )
             for n in places
         )
+        request = requesters[0].request(probe, scenario=scenario)
         try:
-            return requesters[0].open(
-                answer(requesters[0].request(probe, scenario=scenario), records)
-            )
+            return requesters[0].open(answer(request, records), request)
         except ForeignRecordError:
             return None
 

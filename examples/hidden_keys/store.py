@@ -9,17 +9,19 @@ from examples.commands import write_message
 from hushmeter import hidden_keys
 from hushmeter_core.errors import FormatError, InputError
 
+SUFFIX = ".record"
+
 
 def put(folder: Path, record: bytes) -> None:
     """Named by its hash, so that names sort at random and a second copy replaces the first."""
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"{hashlib.sha256(record).hexdigest()[:32]}.record"
+    path = folder / f"{hashlib.sha256(record).hexdigest()[:32]}{SUFFIX}"
     write_message(path, record)
     os.utime(path, (0, 0))
 
 
 def paths_in(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*.record"))
+    return sorted(folder.glob(f"*{SUFFIX}"))
 
 
 def add(folder: Path, arrivals: Sequence[Path]) -> None:
@@ -28,7 +30,7 @@ def add(folder: Path, arrivals: Sequence[Path]) -> None:
     for arrival in arrivals:
         found = paths_in(arrival) if arrival.is_dir() else [arrival]
         if not found:
-            raise InputError(f"{arrival} has no .record file: give a folder that `encrypt` wrote")
+            raise InputError(f"{arrival} has no {SUFFIX} file: give a folder that `encrypt` wrote")
         paths += found
     kinds = {_has_keys(path): path for path in paths_in(folder)[:1] + paths}
     if len(kinds) > 1:
@@ -42,6 +44,8 @@ def add(folder: Path, arrivals: Sequence[Path]) -> None:
 
 
 def answer(folder: Path, request: bytes) -> bytes:
+    if not folder.is_dir():
+        raise InputError(f"there is no store {folder}: give the folder that `store` wrote")
     reading: list[Path] = []
 
     def records() -> Iterator[bytes]:

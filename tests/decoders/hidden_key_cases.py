@@ -39,7 +39,8 @@ def a_request_under_a_hidden_key(_world):
 
 def an_answer_under_hidden_keys(_world):
     requester, record, request = _exchange(0)
-    return enveloped(requester.open, answer(request, [record]), **_OPTIONS)
+    reply = answer(request, [record])
+    return enveloped(lambda data: requester.open(data, request), reply, **_OPTIONS)
 
 
 if is_installed():

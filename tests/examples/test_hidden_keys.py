@@ -46,7 +46,7 @@ def ask(name, scenario, status=0):
     np.save("probe.npy", BITS[0])
     do(f"request probe.npy --secret {name}.key --scenario {scenario} --out request")
     do("answer request --store records --out answer")
-    return do(f"open answer --secret {name}.key", status)
+    return do(f"open answer --request request --secret {name}.key", status)
 
 
 def apart(n):
@@ -82,14 +82,22 @@ def test_refusals_name_the_cause_and_lose_nothing():
     assert "No record" in ask("one", 2).stderr
     Path("short.record").write_bytes(next(Path("one").iterdir()).read_bytes()[:-1])
     do("request one.txt --secret one.key --scenario 1 --out first")
+    Path("empty").mkdir()
     for line, cause in {
         "store one --store records": "a store for each kind",
         "store one short.record --store new": "short.record: .* truncated",
         "store one.key --store new": "found 'hidden-keys secret key'",
         "answer first --store records --out x": "for scenario 0 or 2",
-        "answer first --store nowhere --out x": "no records",
+        "answer first --store nowhere --out x": "no store",
+        "answer first --store empty --out x": "no records",
+        "answer request --store records --out one.key": "is a secret key",
+        "answer request --store records --out request": "named twice",
+        "answer request --store records --out records/x.record": "taken for a record",
+        "answer request --store records --out nowhere/x": "no folder",
+        "request two.txt --secret two.key --scenario 2 --out one.key": "is a secret key",
+        "open answer --request first --secret one.key": "another request",
         "answer first --store . --out x": "short.record: .* truncated",
-        "open answer --secret two.key": "the key that asked",
+        "open answer --request request --secret two.key": "the key that asked",
         "keygen --secret new.key --public one.key": "exists",
         "keygen --secret new.key --public new.key": "named twice",
         "keygen --secret new.key --public nowhere/new.pub": "no folder",

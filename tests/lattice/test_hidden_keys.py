@@ -37,7 +37,8 @@ def record(requester, scenario, template=PROBE, label=""):
 
 
 def ask(requester, scenario, records):
-    return requester.open(answer(requester.request(PROBE, scenario=scenario), records))
+    request = requester.request(PROBE, scenario=scenario)
+    return requester.open(answer(request, records), request)
 
 
 def differing(left, right):
@@ -95,10 +96,13 @@ def test_a_record_of_the_other_kind_is_refused(door, asked, stored):
         ask(door, asked, [record(door, scenario) for scenario in stored])
 
 
-def test_the_wrong_key_is_an_error_and_not_an_empty_list(door, other):
-    reply = answer(door.request(PROBE, scenario=1), [record(other, 1)])
+def test_the_wrong_key_or_request_is_an_error_and_not_an_empty_list(door, other):
+    request = door.request(PROBE, scenario=1)
+    reply = answer(request, [record(other, 1)])
     with pytest.raises(WrongKeyError, match="the key that asked"):
-        other.open(reply)
+        other.open(reply, request)
+    with pytest.raises(InputError, match="another request"):
+        door.open(reply, door.request(PROBE, scenario=1))
 
 
 def test_bad_arguments(door):

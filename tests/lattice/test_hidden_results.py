@@ -1,5 +1,6 @@
 """What a requester can compute from an answer's bytes: noise, places, and foreign paddings."""
 
+import os
 from fractions import Fraction
 from math import prod
 
@@ -88,7 +89,8 @@ def test_real_noise_is_within_the_bounds_with_rerandomised_keys(door):
 def test_an_own_record_is_found_at_either_end_of_the_flood(door, monkeypatch, end):
     limbs = np.array([end % 2**64, end >> 64], np.uint64)
     monkeypatch.setattr(results.modular, "random_limbs", lambda rows, _: np.tile(limbs, (rows, 1)))
-    assert door.open(answer(door.request(ONES, scenario=1), [record(door, 1, "a")])) == [(0, "a")]
+    request = door.request(ONES, scenario=1)
+    assert door.open(answer(request, [record(door, 1, "a")]), request) == [(0, "a")]
 
 
 @pytest.mark.parametrize("scenario", range(3))
@@ -129,4 +131,28 @@ def test_short_paddings_pass_as_often_as_the_formula_says(scenario):
 @pytest.mark.parametrize("place", PADDING)
 def test_every_zero_of_the_padding_is_checked(door, monkeypatch, place):
     monkeypatch.setattr(encoding, "padding", lambda _: plaintext({place: 2048}))
-    assert door.open(answer(door.request(ONES, scenario=2), [record(door, 2)])) == []
+    request = door.request(ONES, scenario=2)
+    assert door.open(answer(request, [record(door, 2)]), request) == []
+
+
+def test_three_malformed_probes_give_an_own_template_and_no_foreign_one(door, monkeypatch):
+    """The limit that the docs state. Each of 43 coefficients gets 11 signs, weighted by 2^k."""
+    template, width = os.urandom(128), len(PADDING + LABEL)
+    bits = np.unpackbits(np.frombuffer(template, np.uint8))
+
+    def recovered(owner):
+        stored, found = Contributor(owner.public_key).encrypt(template, scenario=2), []
+        for start in range(0, 3 * 11 * width, 11 * width):
+            rows = [k for k in range(11) if start + k * width < len(bits)]
+            probe = plaintext({PADDING[0] - start - k * width: 1 << k for k in rows})
+            monkeypatch.setattr(encoding, "probe", lambda _, probe=probe: probe)
+            (result,) = Answer.from_bytes(answer(door.request(ONES, scenario=2), [stored])).results
+            values = np.array(door._decrypt(result, SHOWN)[1:])
+            sums = np.concatenate([values[len(LABEL) :], values[: len(LABEL)]])
+            # The last row runs past the template, where a sign is 0.
+            full = [sum(1 << k for k in rows if start + k * width + n < 1024) for n in range(width)]
+            found += [(full - sums) % PLAIN_MODULUS >> 1 + k & 1 for k in rows]
+        return np.concatenate(found)[: len(bits)]
+
+    assert (recovered(door) == bits).all()
+    assert abs((recovered(Requester.generate()) == bits).sum() - 512) < 128

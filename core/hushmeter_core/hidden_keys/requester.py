@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from hushmeter_core.errors import InconsistentError, WrongKeyError
+from hushmeter_core.errors import InconsistentError, InputError, WrongKeyError
 from hushmeter_core.hidden_keys import encoding
 from hushmeter_core.hidden_keys.messages import (
     TICKET_BYTES,
@@ -74,11 +74,16 @@ class Requester:
             None if scenario == 1 else self._fresh_keys(),
         ).to_bytes()
 
-    def open(self, answer: bytes) -> list[Comparison]:
-        """Nearest first. Scenarios 1 and 2 pass over foreign records, and scenario 0 raises."""
+    def open(self, answer: bytes, request: bytes) -> list[Comparison]:
+        """Nearest first. Scenarios 1 and 2 pass over foreign records, and scenario 0 raises.
+
+        It takes the request too, so that a stale answer cannot pass for a later probe's.
+        """
         found = Answer.from_bytes(answer)
         if not hmac.compare_digest(found.ticket, self._ticket(found.ticket[:_NONCE_BYTES])):
             raise WrongKeyError("the answer is to another key's request: use the key that asked")
+        if found.ticket != Request.from_bytes(request).ticket:
+            raise InputError("the answer is to another request: have the server answer this one")
         if found.verification is not None and any(self._decrypt(found.verification, PADDING)):
             raise ForeignRecordError(
                 "a record under another key went into the answer, so its distances are void: "
