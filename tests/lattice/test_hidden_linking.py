@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from hushmeter.hidden_keys import Contributor, Requester
 from hushmeter_core.hidden_keys.messages import Keys, Record, Request
-from hushmeter_core.hidden_keys.parameters import PRIMES
+from hushmeter_core.hidden_keys.parameters import DEGREE, KEY_NOISE, PRIMES
 from hushmeter_core.hidden_keys.ring import the_ring
+from hushmeter_core.lattice import framing
 from support.phases import is_uniform
 
 pytest.importorskip("seal")
@@ -159,6 +160,60 @@ def test_the_distinguisher_catches_a_planted_flaw(owners, with_keys, flaw, ways)
         published = Keys.from_bytes(owner.public_key)
         groups.append([flaw(Record.from_bytes(r), published, number).to_bytes() for r in group])
     assert links(*groups) == ways
+
+
+def key_rows(keys):
+    """The b and a of the public key, then of each relinearising part, mod the first prime."""
+    ring = the_ring()
+    parts = [ring.public.residues(keys.public), ring.relinearising.residues(keys.relinearising)]
+    return np.concatenate(parts)[:, 0].astype(object)
+
+
+def untransformed(row):
+    """Signed coefficients. A short polynomial looks uniform in the form that keys are kept in."""
+    ring, prime = the_ring(), PRIMES[0]
+    frame = framing.ciphertext(ring.native.last_parms_id(), 2, DEGREE, 1)
+    like = ring.result.load(np.ones(2 * DEGREE, "<u8").tobytes()).to_string()
+    parts = np.concatenate([row % prime, np.ones(DEGREE, int)]).astype("<u8")
+    carrier = ring.native.from_cipher_str(frame.around(parts.tobytes(), like))
+    ring.evaluator.transform_from_ntt_inplace(carrier)
+    found = np.frombuffer(ring.result.save(carrier), "<i8", DEGREE)
+    return (found + prime // 2) % prime - prime // 2
+
+
+def zeros_in(data, published):
+    """What re-randomising added: three pairs, for a server that guesses the published key."""
+    rows = key_rows(Record.from_bytes(data).keys)
+    rows[2:] -= published[2:]
+    return rows
+
+
+def are_near_the_published(zeros, inverses):
+    """A zero that lacks u is short, one that lacks an error is a short multiple of b or a, and
+    two with one u have a short difference."""
+    suspects = [*zeros, *(row * inverses[n % 2] for n, row in enumerate(zeros))]
+    suspects += [left - right for left, right in combinations(zeros, 2)]
+    return any(np.abs(untransformed(row)).max() < 2**50 for row in suspects)
+
+
+def test_a_server_with_the_published_keys_finds_nothing_short(owners, with_keys):
+    published, prime = key_rows(Keys.from_bytes(owners[0].public_key)), PRIMES[0]
+    inverses = np.array([[pow(value, -1, prime) for value in row] for row in published[:2]], object)
+    zeros = np.concatenate([zeros_in(data, published) for data in with_keys[0][:2]])
+    assert not are_near_the_published(zeros, inverses)
+    short = the_ring().secret.residues(Requester.generate()._secret)[0, 0].astype(object)
+    for flawed in (short, short * published[1], zeros[1] + short):
+        assert are_near_the_published([*zeros[:3], flawed], inverses)
+
+
+def test_each_added_zero_has_the_noise_of_a_fresh_encryption(owners, with_keys):
+    """u e + e0 + e1 s, where u and s have a variance of 2/3, and SEAL's errors of 21/2."""
+    secret = the_ring().secret.residues(owners[0]._secret)[0, 0].astype(object)
+    zeros = zeros_in(with_keys[0][0], key_rows(Keys.from_bytes(owners[0].public_key)))
+    for first, second in zeros.reshape(-1, 2, DEGREE):
+        noise = untransformed(first + second * secret)
+        assert np.abs(noise).max() < KEY_NOISE
+        assert noise.var() == pytest.approx(2 * DEGREE * 2 / 3 * 21 / 2, rel=0.2)
 
 
 def test_the_distinguisher_catches_a_size(owners, with_keys):
