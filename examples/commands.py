@@ -7,11 +7,14 @@ from typing import Any
 
 import click
 
+from hushmeter_core.envelope import kind_of
 from hushmeter_core.errors import HushmeterError, InputError
 
 IN_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUT_FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
+
+_HEAD_BYTES = 64
 
 
 class Commands(click.Group):
@@ -33,7 +36,15 @@ class Commands(click.Group):
 
 
 def write_message(path: Path, data: bytes) -> None:
-    """A reader finds the old content or all of the new."""
+    """A reader finds the old content or all of the new. Only a file of its kind is replaced."""
+    if path.exists():
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+        if head and (kind := kind_of(head)) != kind_of(data[:_HEAD_BYTES]):
+            raise InputError(
+                f"{path} holds {f'a {kind}' if kind else 'something else'}, and would be "
+                "overwritten: choose another name"
+            )
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         (draft := Path(folder, "draft")).write_bytes(data)
         draft.replace(path)

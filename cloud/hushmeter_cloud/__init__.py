@@ -1,1 +1,1 @@
-"""The cloud: store, policy, evaluator and HTTP API. Internal; use `hushmeter cloud`."""
+"""The cloud: store, policy, evaluator and HTTP API. Only `vectors` is public."""

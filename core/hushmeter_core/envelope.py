@@ -11,7 +11,7 @@ import struct
 
 from hushmeter_core.errors import FormatError, InputError, WrongKeyError
 
-__all__ = ["unwrap", "wrap"]
+__all__ = ["kind_of", "unwrap", "wrap"]
 
 FORMAT = 1
 KEY_ID_BYTES = 8
@@ -66,6 +66,14 @@ def unwrap(kind: str, data: bytes, key_id: bytes | None = None) -> tuple[bytes, 
             "use the key that it was made under"
         )
     return found_key_id, data[start:end]
+
+
+def kind_of(head: bytes) -> str | None:
+    """What the first 64 bytes of a file say that it is, or None if it is no envelope."""
+    if not head.startswith(_MAGIC) or len(head) < _HEADER.size:
+        return None
+    _, _, length, _, _ = _HEADER.unpack_from(head)
+    return head[_HEADER.size : _HEADER.size + length].decode("ascii", "replace")
 
 
 def holds_master_secret(head: bytes) -> bool:

@@ -10,7 +10,7 @@ import click
 from examples.commands import FOLDER, IN_FILE, OUT_FILE, Commands, write_message, write_secret
 from examples.hidden_keys import demo, store, templates
 from hushmeter.hidden_keys import Contributor, Requester
-from hushmeter_core.errors import FormatError, InputError
+from hushmeter_core.errors import InputError
 
 _SCENARIOS = "0 detects a foreign record, 1 stores evaluation keys, 2 sends them with the request."
 _scenario = click.option("--scenario", type=click.IntRange(0, 2), required=True, help=_SCENARIOS)
@@ -171,24 +171,13 @@ def _must_be_new(first: Path, second: Path) -> None:
 
 
 def _must_be_replaceable(out: Path, *inputs: Path) -> None:
-    """Requests and answers are written over, but a lost key would lose all its records."""
     _must_spare(out, *inputs)
     if not out.parent.is_dir():
         raise InputError(f"there is no folder {out.parent}: make it first")
     if out.suffix == store.SUFFIX:
         raise InputError(f"{out} would be taken for a record: choose another ending")
-    if out.is_file() and _is_secret_key(out):
-        raise InputError(f"{out} is a secret key, and would be overwritten: choose another name")
 
 
 def _must_spare(out: Path, *others: Path) -> None:
     if out.resolve() in [other.resolve() for other in others]:
         raise InputError(f"{out} is named twice, and would be overwritten: choose another name")
-
-
-def _is_secret_key(path: Path) -> bool:
-    try:
-        Requester.from_bytes(path.read_bytes())
-    except FormatError:
-        return False
-    return True

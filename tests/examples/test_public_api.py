@@ -5,7 +5,8 @@ import importlib
 
 import pytest
 
-from examples.commands import write_secret
+from examples.commands import write_message, write_secret
+from hushmeter_core.envelope import wrap
 from hushmeter_core.errors import InputError
 from support.homes import ROOT
 
@@ -59,3 +60,21 @@ def test_a_secret_is_private_and_never_replaced(tmp_path):
         write_secret(path, b"second")
     assert path.read_bytes() == b"first" and path.stat().st_mode & 0o777 == 0o600
     assert list(tmp_path.iterdir()) == [path]
+
+
+KEY, ANSWER = (wrap(kind, bytes(8), b"old") for kind in ("secret-key", "answer"))
+
+
+@pytest.mark.parametrize(("old", "new"), [(KEY, ANSWER), (KEY, b"z,p"), (b"##fileformat", ANSWER)])
+def test_a_message_replaces_no_file_of_another_kind(tmp_path, old, new):
+    (path := tmp_path / "out").write_bytes(old)
+    with pytest.raises(InputError, match="another name"):
+        write_message(path, new)
+    assert path.read_bytes() == old
+
+
+@pytest.mark.parametrize("old", [b"", ANSWER])
+def test_a_message_replaces_one_of_its_kind(tmp_path, old):
+    (path := tmp_path / "out").write_bytes(old)
+    write_message(path, new := wrap("answer", bytes(8), b"new"))
+    assert path.read_bytes() == new
