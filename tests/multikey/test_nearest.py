@@ -11,7 +11,13 @@ import pytest
 
 from hushmeter import circuits
 from hushmeter.circuits import encrypt_vector, label_of_min, linear_map, squared_distances, wire
-from hushmeter_core.errors import InconsistentError, InputError, RangeError, UnavailableError
+from hushmeter_core.errors import (
+    FormatError,
+    InconsistentError,
+    InputError,
+    RangeError,
+    UnavailableError,
+)
 from hushmeter_core.multikey import batches
 from hushmeter_core.multikey.parameters import INSECURE_VARIABLE
 
@@ -151,7 +157,7 @@ def children():
     return {pid for task in tasks for pid in task.read_text().split()}
 
 
-def test_a_started_helper_is_a_process_that_ends_with_its_block(monkeypatch):
+def test_a_started_helper_is_a_process_that_ends_with_its_block():
     before = children()
     with circuits.start_helper("insecure768") as helper:
         key = circuits.new_key(helper.public)
@@ -162,6 +168,17 @@ def test_a_started_helper_is_a_process_that_ends_with_its_block(monkeypatch):
     assert own not in children()
     with pytest.raises(UnavailableError, match="has ended"):
         circuits.evaluate(helper, [x * y])
+
+
+@pytest.mark.parametrize("setting", [None, "", "0", "false"])
+def test_a_short_key_is_neither_made_nor_loaded_unless_asked_for(link, monkeypatch, setting):
+    short = link.helper.public.to_bytes()
     monkeypatch.delenv(INSECURE_VARIABLE)
+    if setting is not None:
+        monkeypatch.setenv(INSECURE_VARIABLE, setting)
     with pytest.raises(InputError, match=r"use bcp3072 or bcp2048$"):
         circuits.start_helper("insecure768").__enter__()
+    with pytest.raises(InputError, match=r"use bcp3072 or bcp2048$"):
+        circuits.Helper.generate("insecure1024")
+    with pytest.raises(FormatError, match="not parameters of bcp3072"):
+        circuits.Parameters.from_bytes(short)

@@ -20,7 +20,7 @@ PARAMETER_SETS = {"bcp3072": 3072, "bcp2048": 2048}
 KIND = "multikey-parameters"
 
 # The test suite's modulus, which can be factored, and the paper's, for benchmarks. They load only
-# where this variable is set.
+# where this variable is 1.
 INSECURE_VARIABLE = "HUSHMETER_INSECURE_KEYS"
 INSECURE_BITS = 768
 _INSECURE_SETS = {f"insecure{bits}": bits for bits in (INSECURE_BITS, 1024)}
@@ -36,7 +36,7 @@ def bits_of(params: str) -> int:
 
 
 def _usable_sets() -> dict[str, int]:
-    return PARAMETER_SETS | (_INSECURE_SETS if os.environ.get(INSECURE_VARIABLE) else {})
+    return PARAMETER_SETS | (_INSECURE_SETS if os.environ.get(INSECURE_VARIABLE) == "1" else {})
 
 
 class Parameters:
