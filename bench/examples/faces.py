@@ -84,7 +84,7 @@ def _measure(
             seconds, answer = timed(partial(parties.match, public, helper, model, galleries, query))
             traffic = helper.bytes_sent + helper.bytes_received
             found[count] = Match(seconds, traffic / _MB, helper.round_trips)
-            opening, name = timed(partial(parties.open_answer, public, user, answer))
+            opening, name = timed(partial(parties.open_answer, public, user, answer, query))
             (expected,) = trained.identify(probe[None], known.at(list(range(count))))
             require(name is not None and name == expected, f"{params}, {count} templates,")
     return found, [params, encrypting, len(query) / _MB, opening, enrolling / counts[-1]]

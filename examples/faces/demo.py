@@ -102,7 +102,7 @@ def demo(
         for image, name, plain in zip(*held_out, expected, strict=True):
             query = parties.encrypt(public, user.public, image)
             answer = parties.match(public, helper, known, galleries, query)
-            found.append(parties.open_answer(public, user, answer))
+            found.append(parties.open_answer(public, user, answer, query))
             _row(name if name in enrolled.names else "a stranger", found[-1], plain)
     click.echo(accuracy(enrolled, held_out.names, found))
     if wrong := sum(ours != plain for ours, plain in zip(found, expected, strict=True)):

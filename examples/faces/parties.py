@@ -1,5 +1,6 @@
 """What each party does. All that passes between them is bytes."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, TypeVar
 
@@ -32,6 +33,11 @@ class FaceGallery(msgspec.Struct):
 class FaceQuery(msgspec.Struct):
     size: tuple[int, int]
     pixels: bytes
+
+
+class FaceAnswer(msgspec.Struct):
+    query: bytes  # its digest, or an answer left from an earlier image would open as well
+    name: bytes
 
 
 def enrol(public: Parameters, key: PublicKey, model: FaceModel, faces: Faces) -> bytes:
@@ -80,11 +86,17 @@ def match(
     distances = circuits.squared_distances(point, templates)
     name = circuits.label_of_min(distances, names, at_most=model.squared_limit, otherwise=NO_MATCH)
     (answer,) = circuits.deliver(helper, circuits.evaluate(helper, [name]), [image.key])
-    return circuits.to_bytes(public, answer)
+    return pack(FaceAnswer(_digest(query), circuits.to_bytes(public, answer)))
 
 
-def open_answer(public: Parameters, key: SecretKey, answer: bytes) -> str | None:
-    number = only(circuits.from_bytes(public, answer, circuits.Result)).open(key)
+def open_answer(public: Parameters, key: SecretKey, answer: bytes, query: bytes) -> str | None:
+    given = unpack(answer, FaceAnswer)
+    if given.query != _digest(query):
+        raise InputError(
+            "this is the answer to another query: give the query that it answers, or have the "
+            "cloud match this one"
+        )
+    number = only(circuits.from_bytes(public, given.name, circuits.Result)).open(key)
     if number == NO_MATCH:
         return None
     size = (number.bit_length() + 7) // 8
@@ -98,6 +110,10 @@ def only(items: Sequence[Item]) -> Item:
     if len(items) != 1:
         raise FormatError(f"the message has {len(items)} items, and not one: make it again")
     return items[0]
+
+
+def _digest(query: bytes) -> bytes:
+    return hashlib.sha256(query).digest()
 
 
 def _entries(

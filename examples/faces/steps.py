@@ -25,7 +25,7 @@ def publish(helper_key: Path, out: Path) -> None:
     \b
     python -m examples.faces publish helper/helper/helper.key --out helper.public
     """
-    _write(out, circuits.Helper.load(helper_key).public.to_bytes())
+    write_message(out, circuits.Helper.load(helper_key).public.to_bytes())
 
 
 @click.command()
@@ -44,7 +44,7 @@ def train(faces: Path, size: Size, count: int, threshold: float | None, out: Pat
     python -m examples.faces train known --out faces.model
     """
     trained = eigenfaces.train(read_faces(faces, size, say), count, threshold)
-    _write(out, pack(FaceModel.of(trained)))
+    write_message(out, pack(FaceModel.of(trained)))
     say(f"The model has {count} eigenfaces, and the threshold {trained.threshold:.1f}.")
 
 
@@ -78,7 +78,7 @@ def enrol(faces: Path, model: Path, public: Path, key: Path, out: Path) -> None:
     """
     (parameters, secret), trained = _own(public, key), unpack(model.read_bytes(), FaceModel)
     known = read_faces(faces, trained.size, say)
-    _write(out, parties.enrol(parameters, secret.public, trained, known))
+    write_message(out, parties.enrol(parameters, secret.public, trained, known))
     say(f"Templates: {len(known.names)}. People: {len(set(known.names))}.")
 
 
@@ -97,7 +97,7 @@ def encrypt(image: Path, index: int | None, size: Size, public: Path, key: Path,
         --out photo.query
     """
     parameters, secret = _own(public, key)
-    _write(out, parties.encrypt(parameters, secret.public, read_face(image, size, index)))
+    write_message(out, parties.encrypt(parameters, secret.public, read_face(image, size, index)))
 
 
 @click.command()
@@ -121,20 +121,23 @@ def match(query: Path, galleries: tuple[Path, ...], model: Path, home: Path, out
     trained = unpack(model.read_bytes(), FaceModel)
     known = {str(path): path.read_bytes() for path in galleries}
     with circuits.open_cloud(home) as cloud:
-        _write(out, parties.match(cloud.public, cloud.helper, trained, known, query.read_bytes()))
+        answer = parties.match(cloud.public, cloud.helper, trained, known, query.read_bytes())
+    write_message(out, answer)
 
 
 @click.command("open")
 @click.argument("answer", type=IN_FILE)
+@click.option("--query", type=IN_FILE, required=True, help="The one that it answers.")
 @options.public
 @options.key
-def open_answer(answer: Path, public: Path, key: Path) -> None:
+def open_answer(answer: Path, query: Path, public: Path, key: Path) -> None:
     """The user reads the answer: `match: NAME` or `no match`.
 
     \b
-    python -m examples.faces open photo.answer --public helper.public --key user.key
+    python -m examples.faces open photo.answer --query photo.query --public helper.public \\
+        --key user.key
     """
-    name = parties.open_answer(*_own(public, key), answer.read_bytes())
+    name = parties.open_answer(*_own(public, key), answer.read_bytes(), query.read_bytes())
     click.echo("no match" if name is None else f"match: {name}")
 
 
@@ -145,11 +148,3 @@ def _own(public: Path, key: Path) -> tuple[circuits.Parameters, circuits.SecretK
     parameters = circuits.Parameters.from_bytes(public.read_bytes())
     keys = circuits.from_bytes(parameters, key.read_bytes(), circuits.SecretKey)
     return parameters, parties.only(keys)
-
-
-def _write(out: Path, message: bytes) -> None:
-    given = click.get_current_context().params
-    inputs = [path for name, path in given.items() if name != "out" and isinstance(path, Path)]
-    if out.exists() and any(map(out.samefile, [*inputs, *given.get("galleries", ())])):
-        raise InputError(f"{out} is an input too, and would be lost: give --out another name")
-    write_message(out, message)

@@ -31,6 +31,7 @@ from support.multikey import small_helper
 PAGE = (ROOT / "examples/faces/README.md").read_text()
 OWN = "--public helper.public --key"
 MATCH = "--model faces.model --home cloud --out other.answer"
+OPEN = f"open other.answer --query other.query {OWN}"
 NAMES = ["Ada", "Zoë Ångström-Müller", "李"]
 
 
@@ -92,13 +93,13 @@ def _gallery_bytes():
 def test_a_stranger_matches_only_once_a_second_owner_enrols_it(there):
     faces(f"encrypt strangers.npz --index 1 --size 16 16 {OWN} user.key --out other.query")
     faces(f"match other.query known.gallery {MATCH}")
-    assert faces(f"open other.answer {OWN} user.key") == "no match\n"
+    assert faces(f"{OPEN} user.key") == "no match\n"
     longest = "x" * parties.MAX_NAME_BYTES
     np.savez("new.npz", images=np.load("strangers.npz")["images"][:1], subject=[longest])
     faces("key --public helper.public --out second.key")
     faces(f"enrol new.npz --model faces.model {OWN} second.key --out new.gallery")
     faces(f"match other.query known.gallery new.gallery {MATCH}")
-    assert faces(f"open other.answer {OWN} user.key") == f"match: {longest}\n"
+    assert faces(f"{OPEN} user.key") == f"match: {longest}\n"
 
 
 def test_bad_input_is_refused_with_its_cause_and_nothing_is_lost(there):
@@ -110,10 +111,13 @@ def test_bad_input_is_refused_with_its_cause_and_nothing_is_lost(there):
     Path("short.gallery").write_bytes(pack(short))
     key, asking = Path("user.key").read_bytes(), "match photo.query known.gallery"
     for line, cause in [
-        (f"open photo.answer {OWN} owner.key", "under another key"),
-        (f"open photo.query {OWN} user.key", "right file"),
+        (f"open photo.answer --query photo.query {OWN} owner.key", "under another key"),
+        (f"open photo.query --query photo.query {OWN} user.key", "right file"),
+        (f"open photo.answer --query tall.query {OWN} user.key", "answer to another query"),
         ("key --public helper.public --out user.key", "another name"),
-        (f"encrypt photo.jpg --size 4 4 {OWN} user.key --out user.key", "would be lost"),
+        (f"encrypt photo.jpg --size 4 4 {OWN} user.key --out user.key", "would be overwritten"),
+        (f"encrypt photo.jpg --size 4 4 {OWN} user.key --out photo.jpg", "would be overwritten"),
+        (f"{asking} --model faces.model --home cloud --out photo.query", "would be overwritten"),
         (f"encrypt strangers.npz {OWN} user.key --out x", "0 to 5: choose one with --index"),
         (f"encrypt faces.model {OWN} user.key --out x", "cannot be read"),
         (f"enrol long.npz --model faces.model {OWN} owner.key --out x", "1 to 64 bytes"),
@@ -137,8 +141,8 @@ def decided(model, known, images):
     public, owner, user = helper.public, *(circuits.new_key(helper.public) for _ in range(2))
     galleries = {"known": parties.enrol(public, owner.public, model, known)}
     queries = (parties.encrypt(public, user.public, image) for image in images)
-    answers = (parties.match(public, helper, model, galleries, query) for query in queries)
-    return [parties.open_answer(public, user, answer) for answer in answers]
+    answers = {query: parties.match(public, helper, model, galleries, query) for query in queries}
+    return [parties.open_answer(public, user, answer, query) for query, answer in answers.items()]
 
 
 def test_the_farthest_images_fit_the_ranges_and_the_threshold_is_exact():
