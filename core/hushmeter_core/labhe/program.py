@@ -2,16 +2,16 @@
 
 import operator
 import struct
-from collections.abc import Callable, Iterator, Mapping
-from enum import IntEnum
+from collections.abc import Mapping
 from typing import Self, SupportsIndex, overload
 
 from hushmeter_core import envelope, words
 from hushmeter_core.errors import DegreeError, FormatError, InputError, RangeError, WrongKeyError
 from hushmeter_core.joye_libert import PublicKey
-from hushmeter_core.labhe.algebra import UNIT_MASK, Polynomial
+from hushmeter_core.labhe.algebra import Polynomial
 from hushmeter_core.labhe.ciphertext import Ciphertext
 from hushmeter_core.labhe.label import LABEL_BYTES, Label
+from hushmeter_core.labhe.step import Gate, Step
 
 _KIND = "program"
 # Gate, then a label or two earlier steps, then an input's bound or a constant (i128).
@@ -19,35 +19,21 @@ _STEP = struct.Struct(f"<B{LABEL_BYTES}s{words.BYTES}s")
 _OPERANDS = struct.Struct(f"<II{LABEL_BYTES - 8}x")
 
 
-class _Gate(IntEnum):
-    INPUT = 0
-    ADD = 1
-    MULTIPLY = 2
-    SHIFT = 3
-    SCALE = 4
-    INNER_PRODUCT = 5  # its operands are the vectors' first inputs, and its constant their length
-
-
-class Program(Polynomial):
+class Program(Step, Polynomial):
     """What a ciphertext is said to be the result of. Build it from `Sender.input` and operators.
 
     `bound` is the most that the result's magnitude can be. An operation that would leave it under
     40 spare bits raises RangeError.
     """
 
-    __slots__ = ("_constant", "_gate", "_label", "_operands", "bound", "degree", "key_id")
+    __slots__ = ("key_id",)
 
-    bound: int
     key_id: bytes
-    _gate: _Gate
-    _label: Label | None
-    _operands: tuple[Self, ...]
-    _constant: int
 
     def __init__(self, public: PublicKey, label: Label, bound: SupportsIndex) -> None:
         """Make the program that returns one input, whose value lies within +-bound."""
         self.key_id, self.degree, self.bound = public.key_id, 1, valid_bound(bound)
-        self._gate, self._label, self._operands, self._constant = _Gate.INPUT, label, (), 0
+        self._gate, self._label, self._operands, self._constant = Gate.INPUT, label, (), 0
 
     @property
     def inputs(self) -> dict[Label, int]:
@@ -78,7 +64,7 @@ class Program(Polynomial):
             if step._label is not None:
                 values.append(read(step._label))
                 continue
-            if step._gate is _Gate.INNER_PRODUCT:
+            if step._gate is Gate.INNER_PRODUCT:
                 x, y = step._firsts()
                 values.append(
                     sum(read(x.after(n)) * read(y.after(n)) for n in range(step._constant))
@@ -86,7 +72,7 @@ class Program(Polynomial):
                 continue
             left = values[positions[0]]
             right = values[positions[1]] if len(positions) == 2 else step._constant
-            values.append(left + right if step._gate in (_Gate.ADD, _Gate.SHIFT) else left * right)
+            values.append(left + right if step._gate in (Gate.ADD, Gate.SHIFT) else left * right)
         return values[-1]
 
     def to_bytes(self) -> bytes:
@@ -109,75 +95,22 @@ class Program(Polynomial):
         steps: list[Self] = []
         try:
             for code, subject, packed in _STEP.iter_unpack(payload):
-                gate, number = _Gate(code), int.from_bytes(packed, "little", signed=True)
-                if gate is _Gate.INPUT:
+                gate, number = Gate(code), int.from_bytes(packed, "little", signed=True)
+                if gate is Gate.INPUT:
                     steps.append(cls(public, Label.unpack(subject), number))
                     continue
                 left, right = (steps[position] for position in _OPERANDS.unpack(subject))
-                if gate is _Gate.INNER_PRODUCT:
+                if gate is Gate.INNER_PRODUCT:
                     steps.append(left._inner_product(right, number))
                     continue
-                other = right if gate in (_Gate.ADD, _Gate.MULTIPLY) else number
-                steps.append(left + other if gate in (_Gate.ADD, _Gate.SHIFT) else left * other)
+                other = right if gate in (Gate.ADD, Gate.MULTIPLY) else number
+                steps.append(left + other if gate in (Gate.ADD, Gate.SHIFT) else left * other)
             return steps[-1]
         except (DegreeError, IndexError, RangeError, ValueError, struct.error) as error:
             raise FormatError("the program is malformed; serialise it again") from error
 
     def __repr__(self) -> str:
         return f"<Program of degree {self.degree} within +-{self.bound}>"
-
-    def _result_mask(
-        self, masks: Mapping[Label, int], inner_product: Callable[[Label, Label, int], int]
-    ) -> int:
-        """Return the result's mask from those of the inputs, by the rule in algebra.py."""
-        values: list[int] = []
-        for step, positions in self._steps():
-            if step._label is not None:
-                value = masks[step._label]
-            elif step._gate is _Gate.ADD:
-                value = sum(
-                    values[position] * UNIT_MASK ** (step.degree - operand.degree)
-                    for position, operand in zip(positions, step._operands, strict=True)
-                )
-            elif step._gate is _Gate.MULTIPLY:
-                value = values[positions[0]] * values[positions[1]]
-            elif step._gate is _Gate.INNER_PRODUCT:
-                value = inner_product(*step._firsts(), step._constant)
-            elif step._gate is _Gate.SHIFT:
-                value = values[positions[0]] + step._constant * UNIT_MASK**step.degree
-            else:
-                value = values[positions[0]] * step._constant
-            values.append(value % words.MODULUS)
-        return values[-1]
-
-    def _runs(self) -> Iterator[tuple[Label, int, int]]:
-        """Yield the first label, the length and the bound of each input and each vector."""
-        for step, _ in self._steps():
-            if step._label is not None:
-                yield step._label, 1, step.bound
-            elif step._gate is _Gate.INNER_PRODUCT:
-                for first, operand in zip(step._firsts(), step._operands, strict=True):
-                    yield first, step._constant, operand.bound
-
-    def _firsts(self) -> tuple[Label, Label]:
-        left, right = (operand._label for operand in self._operands)
-        if left is None or right is None:
-            raise ValueError("a vector starts at an input")
-        return left, right
-
-    def _steps(self) -> Iterator[tuple[Self, list[int]]]:
-        """Yield each distinct step after its operands, with their positions in this sequence."""
-        # A stack of our own, because a long sum is a chain far deeper than Python may recurse.
-        positions: dict[int, int] = {}
-        stack = [self]
-        while stack:
-            step = stack[-1]
-            waiting = [operand for operand in step._operands if id(operand) not in positions]
-            if waiting:
-                stack.extend(reversed(waiting))
-            elif id(stack.pop()) not in positions:
-                positions[id(step)] = len(positions)
-                yield step, [positions[id(operand)] for operand in step._operands]
 
     def _look_up(
         self, inputs: Mapping[Label, Ciphertext | SupportsIndex], label: Label
@@ -194,28 +127,28 @@ class Program(Polynomial):
     def _add(self, other: Self) -> Self:
         self._require_key(other.key_id)
         degree = max(self.degree, other.degree)
-        return self._apply(_Gate.ADD, (self, other), 0, degree, self.bound + other.bound)
+        return self._apply(Gate.ADD, (self, other), 0, degree, self.bound + other.bound)
 
     def _multiply(self, other: Self) -> Self:
         self._require_key(other.key_id)
-        return self._apply(_Gate.MULTIPLY, (self, other), 0, 2, self.bound * other.bound)
+        return self._apply(Gate.MULTIPLY, (self, other), 0, 2, self.bound * other.bound)
 
     def _inner_product(self, other: Self, count: int) -> Self:
         self._require_key(other.key_id)
         bound = count * self.bound * other.bound
-        step = self._apply(_Gate.INNER_PRODUCT, (self, other), count, 2, bound)
+        step = self._apply(Gate.INNER_PRODUCT, (self, other), count, 2, bound)
         for first in step._firsts():
             first.last_of(count)
         return step
 
     def _shift(self, constant: int) -> Self:
-        return self._apply(_Gate.SHIFT, (self,), constant, self.degree, self.bound + abs(constant))
+        return self._apply(Gate.SHIFT, (self,), constant, self.degree, self.bound + abs(constant))
 
     def _scale(self, factor: int) -> Self:
-        return self._apply(_Gate.SCALE, (self,), factor, self.degree, self.bound * abs(factor))
+        return self._apply(Gate.SCALE, (self,), factor, self.degree, self.bound * abs(factor))
 
     def _apply(
-        self, gate: _Gate, operands: tuple[Self, ...], constant: int, degree: int, bound: int
+        self, gate: Gate, operands: tuple[Self, ...], constant: int, degree: int, bound: int
     ) -> Self:
         words.require_spare_bits(bound)
         step = object.__new__(type(self))
