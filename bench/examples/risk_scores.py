@@ -68,7 +68,14 @@ def run(figures: Figures, snps: int, many: int) -> None:
         [f"{snps:,}, jl3072, one core", *small["jl3072"]],
         [f"{SNPS:,}, the paper", 45, None, PAPER_SECONDS, 0.09, 32],
         [f"{many:,}, jl2048, {workers} Dask processes", *large],
-        [f"{MANY_SNPS:,}, the paper, 10 servers", None, None, PAPER_MANY_SECONDS, None, 1063],
+        [
+            f"{MANY_SNPS:,}, the paper's estimate, 10 servers",
+            None,
+            None,
+            PAPER_MANY_SECONDS,
+            None,
+            1063,
+        ],
     ]
     figures.add(
         "A whole test",

@@ -1,5 +1,6 @@
 """The command, with a subcommand for each party's step."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -7,13 +8,15 @@ import click
 from examples.commands import IN_FILE, OUT_FILE, Commands, write_message, write_secret
 from examples.messages import pack, unpack
 from examples.risk_scores import cloud, options, patient, steps
+from examples.risk_scores.builds import BUILDS
 from examples.risk_scores.demo import demo
-from examples.risk_scores.genotype_files import is_one_persons_vcf
-from examples.risk_scores.loci import BUILDS
+from examples.risk_scores.genotype_files import isolated, read_samples
 from examples.risk_scores.terms import Rules
 from examples.risk_scores.weights import DECIMALS
 from hushmeter_core import labhe
 from hushmeter_core.errors import InputError
+
+_LEAST_COHORT = 10
 
 
 def _new_file(_context: click.Context, _option: click.Parameter, path: Path) -> Path:
@@ -56,10 +59,10 @@ def loci(sites: Path, build: str, non_additive: bool, out: Path) -> None:
     Example:
       python -m examples.risk_scores loci sites.vcf.gz --build GRCh38 --out loci.bin
     """
-    if is_one_persons_vcf(sites, build):
+    if 0 < len(isolated(sites, partial(read_samples, sites, build))) < _LEAST_COHORT:
         raise InputError(
-            f"{sites} is one person's, so its sites may show their variants, and the loci are "
-            "public: use an array's or a reference panel's sites, in a file with no samples"
+            f"{sites} is one person's or a few people's, so its sites may show their variants, and "
+            "the loci are public: use an array's or a reference panel's sites"
         )
     steps.list_loci(sites, build, non_additive, out)
 

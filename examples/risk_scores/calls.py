@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from examples.risk_scores.genotype_files import Genotype, is_plink, read_calls
-from examples.risk_scores.loci import Locus, Panel, Site, complement, trimmed
+from examples.risk_scores.genotype_files import is_plink, read_calls
+from examples.risk_scores.loci import Genotype, Locus, Panel, Site, complement, trimmed
+from hushmeter_core.errors import InputError
 
 BOUND = 2
 
@@ -22,6 +23,7 @@ _THIRD = "called, with a third allele"
 _HAPLOID = "called, haploid"
 _TAKEN_AS_REF = "called: not in the file, taken as REF"
 _ABSENT = "missing: not in the file"
+_OVERLAPPED = "missing: within a longer variant"
 _NO_CALL = "missing: no call"
 _UNMATCHED = "missing: unmatched alleles"
 _CONFLICT = "missing: repeated records disagree"
@@ -53,16 +55,31 @@ class _Call:
 
 
 def match_calls(panel: Panel, path: Path, sample: str | None, absent_is_ref: bool = False) -> Calls:
-    places, plink = panel.by_position(), is_plink(path)
-    calls = [_Call(_TAKEN_AS_REF, (2, 0), -1) if absent_is_ref else _Call(_ABSENT, rank=-1)]
-    calls *= len(panel.loci)
+    if absent_is_ref and not panel.true_refs:
+        raise InputError(
+            "--absent-is-ref needs the reference's alleles, and these loci are from a PLINK file, "
+            "which does not mark them: list the loci from a VCF"
+        )
+    places, plink, absent = panel.by_position(), is_plink(path), _Call(_ABSENT, rank=-1)
+    calls, chromosomes = [absent] * len(panel.loci), set()
     for site, genotype in read_calls(path, panel.build, sample):
+        chromosome, position, ref, _ = site
+        chromosomes.add(chromosome)
+        if absent_is_ref and set(genotype) != {0}:
+            for within in range(position + 1, position + len(ref)):
+                for place in places.get((chromosome, within), ()):
+                    calls[place] = _better(calls[place], _Call(_OVERLAPPED))
         nearby = {place: panel.loci[place] for place in places.get(site[:2], ())}
         for place, locus in nearby.items():
             call = _call(locus, site, genotype, plink)
             if call.rank < _RANKS[_AS_LISTED] and _is_mirrored(locus, nearby.values()):
                 call = _Call(_UNMATCHED)
             calls[place] = _better(calls[place], call)
+    if absent_is_ref:  # but a chromosome with no record was not read, or is a woman's Y
+        taken = _Call(_TAKEN_AS_REF, (2, 0))
+        for place, locus in enumerate(panel.loci):
+            if calls[place] is absent and locus.chromosome in chromosomes:
+                calls[place] = taken
     if any(call.flipped for call in calls):
         for place, locus in enumerate(panel.loci):
             if locus.is_ambiguous and calls[place].rank > 0:
@@ -92,6 +109,8 @@ def _call(locus: Locus, site: Site, genotype: Genotype, plink: bool) -> _Call:
         return _Call(_UNMATCHED)
     fate, ref, alt = found
     rank, flipped = _RANKS.get(fate, 1), fate == _FLIPPED
+    if flipped and not plink:  # a VCF is on the forward strand, so it or the loci are at fault
+        return _Call(_UNMATCHED, flipped=True)
     if not genotype:
         return _Call(_NO_CALL, (0, 0), rank, flipped)
     if len(genotype) == 1:  # as PLINK stores it
@@ -112,12 +131,13 @@ def _alleles(locus: Locus, site: Site, plink: bool) -> tuple[str, int, int] | No
         if (first, second) in pairs:
             number = pairs.index((first, second)) + 1
             return (fate, number, 0) if swapped else (fate, 0, number)
-    if plink and locus.is_snv:
+    if locus.is_snv and pairs:
         other_strand = complement(locus.ref), complement(locus.alt)
         if pairs[0] in (other_strand, other_strand[::-1]):
             return (_FLIPPED, 0, 1) if pairs[0] == other_strand else (_FLIPPED, 1, 0)
     named = [(n, allele) for n, allele in enumerate([ref, *alts]) if allele not in _NO_ALLELE]
-    if len(named) == 1 and (plink or locus.is_snv):
+    # One allele cannot stand for an indel: C is also all that a record of C>T may show.
+    if len(named) == 1 and locus.is_snv:
         number, allele = named[0]
         if allele == locus.ref:
             return _NO_VARIANT, number, -1

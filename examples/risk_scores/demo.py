@@ -11,8 +11,9 @@ import click
 from examples.commands import IN_FILE
 from examples.messages import pack, unpack
 from examples.risk_scores import cloud, options, patient, steps, synthetic
+from examples.risk_scores.builds import BUILDS
 from examples.risk_scores.calls import Calls
-from examples.risk_scores.loci import BUILDS, HAPLOID, Panel
+from examples.risk_scores.loci import HAPLOID, Panel
 from examples.risk_scores.terms import Rules, Term
 from examples.risk_scores.weights import DECIMALS, error_bound
 from hushmeter_core import labhe

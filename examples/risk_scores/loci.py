@@ -10,7 +10,6 @@ import msgspec
 from examples.messages import pack
 from hushmeter_core.errors import InputError
 
-BUILDS = ("GRCh37", "GRCh38")
 HAPLOID = ("Y", "MT")
 
 _ALIASES = {"23": "X", "24": "Y", "25": "X", "XY": "X", "PAR1": "X", "PAR2": "X"}
@@ -19,6 +18,8 @@ _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 
 Site = tuple[str, int, str, Sequence[str]]
 """Chromosome, position, REF and every ALT."""
+Genotype = tuple[int, ...]
+"""Each copy's allele: 0 for REF, n for the nth ALT. It is empty if any copy is missing."""
 
 
 class Locus(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -46,6 +47,8 @@ class Panel(msgspec.Struct, frozen=True):
 
     build: str
     non_additive: bool
+    true_refs: bool
+    """False for loci from a PLINK file, which does not say which allele the reference has."""
     loci: list[Locus]
 
     @property
@@ -63,7 +66,9 @@ class Panel(msgspec.Struct, frozen=True):
         return places
 
 
-def panel_of(sites: Iterable[Site], build: str, non_additive: bool) -> tuple[Panel, Counter[str]]:
+def panel_of(
+    sites: Iterable[Site], build: str, non_additive: bool, true_refs: bool
+) -> tuple[Panel, Counter[str]]:
     """A site with several ALT alleles gives a locus for each."""
     loci: dict[Locus, None] = {}
     counts: Counter[str] = Counter()
@@ -79,7 +84,7 @@ def panel_of(sites: Iterable[Site], build: str, non_additive: bool) -> tuple[Pan
                 counts["listed"] += 1
     if not loci:
         raise InputError("no site has a position and two alleles: give a VCF or .bim file that has")
-    return Panel(build, non_additive, list(loci)), counts
+    return Panel(build, non_additive, true_refs, list(loci)), counts
 
 
 @cache
@@ -87,13 +92,6 @@ def chromosome_of(name: str) -> str:
     """Drops `chr`, and reads PLINK's numbers for X, Y and MT."""
     bare = name.strip().upper().removeprefix("CHR").removesuffix(".0").lstrip("0")
     return _ALIASES.get(bare, bare)
-
-
-def build_of(name: str) -> str | None:
-    """None where a file does not say."""
-    known = {"grch37": "GRCh37", "hg19": "GRCh37", "hg37": "GRCh37"}
-    known |= {"grch38": "GRCh38", "hg38": "GRCh38"}
-    return None if name in ("", "NR") else known.get(name.lower().partition(".")[0], name)
 
 
 def is_sequence(allele: str) -> bool:

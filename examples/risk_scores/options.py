@@ -39,8 +39,8 @@ laboratory = _together(
     click.option(
         "--absent-is-ref",
         is_flag=True,
-        help="Take a locus that the file lacks as homozygous REF: for a variants-only VCF, "
-        "with loci that were listed from a VCF.",
+        help="Take a locus that the file lacks as homozygous REF, on chromosomes that it has: "
+        "for a whole genome's variants-only VCF, with loci that were listed from a VCF.",
     ),
     _least_share("--min-called", "Refuse if a smaller share of the loci is called."),
 )

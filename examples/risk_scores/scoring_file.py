@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from examples.risk_scores.loci import build_of, chromosome_of
+from examples.risk_scores.builds import build_of
+from examples.risk_scores.loci import chromosome_of
 from hushmeter_core.errors import InputError
 
 MAX_WEIGHT = 1000

@@ -1,6 +1,7 @@
 """The steps that read plain files. Each reports its own counts, which no other party sees."""
 
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import click
@@ -9,7 +10,7 @@ from examples.commands import write_message
 from examples.messages import pack, unpack
 from examples.risk_scores import uploads
 from examples.risk_scores.calls import Calls, match_calls
-from examples.risk_scores.genotype_files import read_sites
+from examples.risk_scores.genotype_files import is_plink, isolated, read_sites
 from examples.risk_scores.loci import Panel, panel_of
 from examples.risk_scores.terms import Rules, Term, match_terms
 from examples.risk_scores.weights import coefficients, error_bound
@@ -18,7 +19,7 @@ from hushmeter_core.errors import InputError
 
 
 def list_loci(sites: Path, build: str, non_additive: bool, out: Path) -> Panel:
-    panel, counts = panel_of(read_sites(sites, build), build, non_additive)
+    panel, counts = isolated(sites, partial(_read_panel, sites, build, non_additive))
     _report(f"loci on {build}", counts)
     write_message(out, pack(panel))
     return panel
@@ -34,7 +35,7 @@ def encrypt_genotypes(
     out: Path,
 ) -> Calls:
     panel, public = _public_inputs(loci, public_key)
-    calls = match_calls(panel, path, sample, absent_is_ref)
+    calls = isolated(path, partial(match_calls, panel, path, sample, absent_is_ref))
     _report(f"laboratory, of {len(panel.loci):,} loci", calls.counts)
     _require_share(calls.called, len(panel.loci), min_called, "loci are called", "--min-called")
     uploads.write_genotypes(out, public, panel, calls.values(panel))
@@ -52,6 +53,10 @@ def encrypt_weights(
     click.echo(f"  rounding moves the score by at most {float(bound):.8g}", err=True)
     uploads.write_weights(out, public, panel, *coefficients(panel, terms))
     return terms
+
+
+def _read_panel(sites: Path, build: str, non_additive: bool) -> tuple[Panel, Counter[str]]:
+    return panel_of(read_sites(sites, build), build, non_additive, not is_plink(sites))
 
 
 def _public_inputs(loci: Path, public_key: Path) -> tuple[Panel, labhe.PublicKey]:

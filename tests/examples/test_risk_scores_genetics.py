@@ -1,7 +1,9 @@
 """Alleles, strands, ploidy and file forms: tiny files, with scores worked out on paper."""
 
 import gzip
+import os
 import re
+import signal
 from decimal import Decimal
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from bed_reader import to_bed
 from click.testing import CliRunner
 from cyvcf2 import VCF, Writer
 
+from examples.risk_scores import vcf_file
 from examples.risk_scores.__main__ import main
 from hushmeter_core import labhe
 
@@ -120,6 +123,8 @@ def test_ambiguous_variants_are_kept_on_request():
         (vcf, "2 5 A . 0/0", 20, "one allele"),
         (vcf, "2 5 A <NON_REF> 0/0", 20, "one allele"),
         (vcf, "2 9 C CT 1/1", 0, "unmatched alleles"),
+        (vcf, "2 5 T C 1/1; 2 7 A T 1/1", 0, "A/T or C/G"),
+        (plink, "2 9 0 C 0", 0, "unmatched alleles"),
         (plink, "2 5 G A 2", 2, "called"),
         (plink, "2 5 A G 2", 20, "alleles swapped"),
         (plink, "2 5 G A nan", 0, "no call"),
@@ -147,11 +152,43 @@ def test_a_deletion_does_not_stand_in_for_the_insertion():
 
 
 def test_absent_loci_are_missing_unless_taken_as_ref():
-    files = vcf("1 1 C T 0/1"), pgs("1 1 T C 1; 2 5 A G 10")
+    files = vcf("1 1 C T 0/1; 2 1 C T 0/1"), pgs("1 1 T C 1; 2 5 A G 10")
     sites = f"--sites {vcf('1 1 C T .; 2 5 A G .', 'sites.vcf')}"
     assert "--min-called" in demo(*files, sites, status=1)[1]
     assert demo(*files, f"{sites} --min-called 0.5")[0] == 1
     assert demo(*files, f"{sites} --absent-is-ref")[0] == 21
+
+
+@pytest.mark.parametrize(
+    ("record", "score"),
+    [("3 1 C T 0/1", 1), ("2 4 CA TG 1/1", 1), ("2 3 CCA C ./.", 1), ("2 3 CCA C 0/0", 21)],
+)
+def test_only_a_locus_that_was_read_and_not_overlapped_is_taken_as_ref(record, score):
+    files = vcf(f"1 1 C T 0/1; {record}"), pgs("1 1 T C 1; 2 5 A G 10")
+    sites = vcf("1 1 C T .; 2 5 A G .", "sites.vcf")
+    assert demo(*files, f"{LENIENT} --sites {sites} --absent-is-ref")[0] == score
+
+
+def test_plink_loci_have_no_ref_and_a_familys_are_not_published():
+    files = vcf("1 1 C T 0/1"), pgs("1 1 T C 1")
+    assert "from a VCF" in demo(*files, f"--sites {plink('1 1 T C 1')} --absent-is-ref", 1)[1]
+    line = "loci patient.bim --build GRCh38 --out loci.bin"
+    Path("patient.fam").write_text("f a 0 0 1 0\nf b 0 0 2 0\nf c a b 1 0\n")
+    assert "few people's" in CliRunner().invoke(main, line).stderr
+    Path("patient.fam").unlink()
+    assert CliRunner().invoke(main, line).exit_code == 0
+
+
+@pytest.mark.parametrize("line", ["", "#a note", "1 2 . C T . . . GT 0/0 1/1", "1 2 . C"])
+def test_a_line_that_is_no_record_is_named(line):
+    with Path(vcf("1 1 C T 0/1")).open("a") as file:
+        file.write(line.replace(" ", "\t") + "\n")
+    assert "line 5 is no record" in demo("patient.vcf", pgs("1 1 T C 1"), status=1)[1]
+
+
+def test_a_crash_of_the_reader_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr(vcf_file, "_genotype", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+    assert "crashed" in demo(vcf("1 1 C T 0/1"), pgs("1 1 T C 1"), status=1)[1]
 
 
 @pytest.mark.parametrize(
@@ -244,6 +281,9 @@ def test_a_scoring_file_is_refused(rows, columns, options, cause):
         ("1 1 C T 0/1; 2 x C T 0/1", "", "cannot be read"),
         ("1 1 C T 0/1; 2 2 C T x/y", "", "cannot be read"),
         ("1 1 C T 0/1", "\n##contig=<ID=chr1,length=249250621>", "lengths of GRCh37"),
+        ("1 1 C T 0/1", "\n##contig=<ID=X,length=155270560>", "lengths of GRCh37"),
+        ("1 1 C T 0/1; 2 2 C T x/y", "\n##contig=<ID=1>", "error parsing"),
+        ("1 1 C T 0/1; 2 x C T 0/1", "\n##contig=<ID=1>", "error parsing"),
     ],
 )
 def test_a_genotype_file_is_refused(records, header, cause):
