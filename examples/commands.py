@@ -37,6 +37,7 @@ class Commands(click.Group):
 
 def write_message(path: Path, data: bytes) -> None:
     """A reader finds the old content or all of the new. Only a file of its kind is replaced."""
+    _require_folder(path)
     if path.exists():
         with path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
@@ -52,6 +53,7 @@ def write_message(path: Path, data: bytes) -> None:
 
 def write_secret(path: Path, data: bytes) -> None:
     """For its owner alone. It never replaces a file, since a lost key loses all under it."""
+    _require_folder(path)
     with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
         draft.write(data)
         draft.flush()
@@ -60,3 +62,8 @@ def write_secret(path: Path, data: bytes) -> None:
             path.hardlink_to(draft.name)
         except FileExistsError:
             raise InputError(f"{path} exists, and may be a key: choose another name") from None
+
+
+def _require_folder(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent}: make it first")

@@ -3,8 +3,7 @@
     with hushmeter.connect("home") as connection:
         print(connection.query("SELECT cohort, sum(kwh) FROM readings GROUP BY cohort").rows)
 
-The public API is the names in `__all__`, `hushmeter.circuits` for arithmetic under many keys, and
-`hushmeter.datasets` for data that starts on a computer.
+The names in `__all__` are public. docs/commands.md lists the other public modules.
 """
 
 from hushmeter.connection import Connection, connect

@@ -26,6 +26,11 @@ def an_envelope(world):
     return Case(decode, [valid[:-8]], lambda body: body + envelope._checksum(body))
 
 
+@case
+def an_envelopes_kind(world):
+    return Case(envelope.kind_of, [envelope.wrap("thing", world.key_id, b"payload")], bytes)
+
+
 def message(kind, world):
     seen = world.messages[kind]
     assert seen, f"no {kind.__name__} passed: have `_exercise` in world.py send one"

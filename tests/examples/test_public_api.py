@@ -78,3 +78,9 @@ def test_a_message_replaces_one_of_its_kind(tmp_path, old):
     (path := tmp_path / "out").write_bytes(old)
     write_message(path, new := wrap("answer", bytes(8), b"new"))
     assert path.read_bytes() == new
+
+
+@pytest.mark.parametrize("write", [write_message, write_secret])
+def test_a_missing_folder_is_named(tmp_path, write):
+    with pytest.raises(InputError, match=r"no folder .*absent: make it"):
+        write(tmp_path / "absent" / "out", ANSWER)
