@@ -125,7 +125,7 @@ def test_malformed_messages(door):
         with pytest.raises(FormatError, match="ciphertext is malformed"):
             has_keys(replace(valid, template=template).to_bytes())
     with pytest.raises(FormatError, match="names a key"):
-        has_keys(wrap(Record.KIND, b"whose id", unwrap(Record.KIND, valid.to_bytes())[1]))
+        has_keys(wrap(Record.kind, b"whose id", unwrap(Record.kind, valid.to_bytes())[1]))
     request = Request.from_bytes(door.request(PROBE, scenario=2))
     with pytest.raises(FormatError, match="do not fit"):
         answer(replace(request, keys=None).to_bytes(), [valid.to_bytes()])

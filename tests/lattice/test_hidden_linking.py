@@ -48,7 +48,7 @@ def fixed_bytes(messages):
 def polynomials(message):
     """Every ciphertext and key in it, as rows mod the first prime."""
     ring = the_ring()
-    found = (Record if Record.KIND.encode() in message[:64] else Request).from_bytes(message)
+    found = (Record if Record.kind.encode() in message[:64] else Request).from_bytes(message)
     texts = [found.template, found.padding] if isinstance(found, Record) else [found.probe]
     parts = [ring.ciphertext.residues(text) for text in texts]
     if found.keys:

@@ -124,7 +124,7 @@ class Ciphertext:
 
     def _shared_level(self, other: "Ciphertext") -> int:
         if other._keys.id != self._keys.id:
-            raise messages.other_key("other ciphertext")
+            raise messages.other_key("other ciphertext", other._keys.id, self._keys.id)
         return min(self._level, other._level)
 
     def _like(self, native: Native) -> "Ciphertext":

@@ -67,11 +67,11 @@ class Context:
     def load_ciphertext(self, message: messages.Encrypted) -> Native:
         level, degree = message.level, self.parameters.degree
         if level > self.parameters.depth:
-            raise messages.malformed(message.kind)
+            raise messages.malformed(type(message))
         frame = framing.ciphertext(self.levels[level], 2, degree, level + 1)
         native = _parsed(self.native.from_cipher_str, frame, message)
         if native.is_transparent():
-            raise messages.malformed(message.kind)
+            raise messages.malformed(type(message))
         return native
 
     def load_public(self, message: messages.Public) -> Native:
@@ -87,7 +87,7 @@ class Context:
             frame = framing.relinearising_key(*self._key_shape)
             return _parsed(self.native.from_relin_str, frame, message)
         if message.step >= self.parameters.slots:
-            raise messages.malformed(message.kind)
+            raise messages.malformed(type(message))
         return _parsed(self.native.from_galois_str, self._rotating_frame(message.step), message)
 
     def _rotating_frame(self, step: int) -> Frame:
@@ -110,4 +110,4 @@ def _parsed(parse: Callable[[bytes], Native], frame: Frame, message: messages.Me
             return parse(message.saved)
     except (ValueError, RuntimeError):
         pass  # a coefficient is not below its prime
-    raise messages.malformed(message.kind)
+    raise messages.malformed(type(message))

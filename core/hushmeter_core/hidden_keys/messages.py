@@ -1,57 +1,52 @@
 """What the roles say to each other. Where an envelope names a key, these have zeros."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
-import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
-from hushmeter_core.envelope import KEY_ID_BYTES, unwrap, wrap
+from hushmeter_core.envelope import KEY_ID_BYTES
 from hushmeter_core.errors import FormatError, InputError
+from hushmeter_core.lattice import messages
 
 Scenario = Literal[0, 1, 2]
 TICKET_BYTES = 32
 Ticket = Annotated[bytes, Meta(min_length=TICKET_BYTES, max_length=TICKET_BYTES)]
 
 
-class Message(Struct, forbid_unknown_fields=True):
-    KIND: ClassVar[str]
-
+class Message(messages.Message, forbid_unknown_fields=True):
     def to_bytes(self) -> bytes:
-        return wrap(self.KIND, bytes(KEY_ID_BYTES), msgspec.msgpack.encode(self))
+        return messages.pack(bytes(KEY_ID_BYTES), self)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        key_id, payload = unwrap(cls.KIND, data)
+        key_id, message = messages.unpack(cls, data)
         if any(key_id):
-            raise FormatError(f"the {cls.KIND} names a key, which it must not: make it again")
-        try:
-            return msgspec.msgpack.decode(payload, type=cls)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            raise FormatError(f"the {cls.KIND} is malformed: make it again") from None
+            raise FormatError(f"the {cls.kind} names a key, which it must not: make it again")
+        return message
 
 
 class SecretKey(Message):
-    KIND = "hidden-keys secret key"
+    kind = "hidden-keys secret key"
     secret: bytes
 
 
 class Keys(Message):
     """The public key encrypts records, and the zero that conceals a result."""
 
-    KIND = "hidden-keys public key"
+    kind = "hidden-keys public key"
     public: bytes
     relinearising: bytes
 
 
 class Record(Message):
-    KIND = "hidden-keys record"
+    kind = "hidden-keys record"
     template: bytes
     padding: bytes  # with the label beside it
     keys: Keys | None  # in scenario 1
 
 
 class Request(Message):
-    KIND = "hidden-keys request"
+    kind = "hidden-keys request"
     scenario: Scenario
     ticket: Ticket
     probe: bytes
@@ -59,7 +54,7 @@ class Request(Message):
 
 
 class Answer(Message):
-    KIND = "hidden-keys answer"
+    kind = "hidden-keys answer"
     ticket: Ticket
     results: list[bytes]
     verification: bytes | None  # in scenario 0, whose results show no padding

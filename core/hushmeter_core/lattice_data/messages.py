@@ -1,21 +1,18 @@
 """What owner, contributors and server send each other. Each is an envelope of MessagePack."""
 
-from typing import Annotated, ClassVar, TypeVar
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
-from hushmeter_core import envelope
-from hushmeter_core.errors import FormatError, InputError, WrongKeyError
+from hushmeter_core.lattice.messages import Message, malformed, pack, unpack
 from hushmeter_core.lattice_data.parameters import Parameters
+
+__all__ = ["Message", "malformed", "pack", "unpack"]
 
 Positive = Annotated[int, Meta(ge=1)]
 Encrypted = list[bytes]
 """One polynomial: a ciphertext for each plain modulus."""
-
-
-class Message(msgspec.Struct):
-    kind: ClassVar[str]
 
 
 class SecretKey(Message):
@@ -71,33 +68,3 @@ class Scores(Message):
     kind = "dataset-scores"
     rows: Positive
     packs: list[Pack]
-
-
-Kind = TypeVar("Kind", bound=Message)
-
-
-def pack(key_id: bytes, message: Message) -> bytes:
-    return envelope.wrap(message.kind, key_id, msgspec.msgpack.encode(message))
-
-
-def unpack(kind: type[Kind], data: bytes, key_id: bytes | None = None) -> tuple[bytes, Kind]:
-    """The key's id and the message, if that is intact, of this kind and, if given, of this key."""
-    if not isinstance(data, bytes | bytearray | memoryview):
-        raise InputError(f"a {kind.kind} message is bytes, not a {type(data).__name__}")
-    found, payload = envelope.unwrap(kind.kind, data)
-    if key_id is not None and found != key_id:
-        raise WrongKeyError(
-            f"the {kind.kind} message was made under the key {found.hex()}, not {key_id.hex()}; "
-            "give owner, contributors and server the same key"
-        )
-    try:
-        return found, msgspec.msgpack.decode(payload, type=kind)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        raise malformed(kind) from None
-
-
-def malformed(kind: type[Message]) -> FormatError:
-    return FormatError(
-        f"the {kind.kind} message is malformed, or does not fit its key; have it made again with "
-        "the same hushmeter"
-    )
