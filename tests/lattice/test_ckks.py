@@ -104,6 +104,7 @@ def test_refusals(secret, public):
         (lambda: x + np.nan, RangeError, "not finite"),
         (lambda: secret.decrypt((public.encrypt(1e4 * X) * x).to_bytes()), RangeError, "run out"),
         (lambda: secret.decrypt(public.encrypt(1e9 * X).at(0).to_bytes()), RangeError, "run out"),
+        (lambda: secret.decrypt(public.encrypt(2**15).at(0).to_bytes()), RangeError, "run out"),
         (lambda: public.encrypt([1j]), InputError, "real"),
         (lambda: public.encrypt(["1"]), InputError, "real"),
         (lambda: public.encrypt([[1.0]]), InputError, "shape"),

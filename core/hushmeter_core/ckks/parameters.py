@@ -13,6 +13,8 @@ from hushmeter_core.lattice.rings import MODULUS_BITS, PRIME_BITS
 
 # Between the largest value and the modulus, so that a result which wrapped around stands out.
 _GUARD_BITS = 8
+# Were the modulus near a power of two, 1024 * 512 would wrap around to near 0, and pass.
+_OFF_ROUND = 2**-0.05
 _LEAST_SCALE_BITS = 28  # below it, too few primes lie near the scale
 
 
@@ -82,7 +84,7 @@ class Parameters:
             primes.append(self._prime(scales[-1] ** 2 / nominal, primes, (1, -1)))
             scales.append(scales[-1] ** 2 / primes[-1])
         special = self._prime(1 << self._base_bits, primes, (-1,))
-        base = self._prime(special, primes, (-1,))
+        base = self._prime(special * _OFF_ROUND, primes, (-1,))
         return (base, *primes[::-1], special), tuple(scales[::-1])
 
     def _prime(self, near: float, taken: Collection[int], signs: tuple[int, ...]) -> int:
