@@ -18,6 +18,7 @@ SHARES = (0.5, 0.2, 0.1, 0.06)
 SPREADS = (0.3, 0.6, 1.0, 1.5, 2.5)
 SIZES = (245, 2000)
 _SNPS = 32
+_CLUSTERED = 40  # cohorts for each seed
 
 
 def awkward(people: int, seed: int, share: float, spread: float) -> Cohort:
@@ -32,6 +33,20 @@ def awkward(people: int, seed: int, share: float, spread: float) -> Cohort:
     few = inputs.fewest_varying(people)
     extremes = [ranks < few, ranks >= people - few, ranks >= people * 0.9]
     return replace(cohort, features=np.hstack([cohort.features, *blurred, *extremes]))
+
+
+def clustered(seed: int) -> Cohort:
+    """A small group with a risk of its own, and SNPs that vary only there, as in a minority."""
+    random = np.random.default_rng(seed)
+    people, share = random.choice([245, 500, 1000, 2000]), random.choice([0.5, 0.3, 0.15, 0.08])
+    group = np.arange(people) < max(8, random.choice([0.02, 0.04, 0.08, 0.15]) * people)
+    covariates = np.column_stack([group, random.normal(size=people)])
+    effects = [random.uniform(-2, 2), random.choice([0, 0.3, 0.8])]
+    risk = inputs.sigmoid(np.log(share / (1 - share)) + covariates @ effects)
+    outcome = (random.random(people) < risk).astype(float)
+    snps = random.binomial(2, 0.3, (people, _SNPS))
+    local = random.binomial(2, 0.3 + np.outer(outcome - 0.3, np.linspace(0, 0.5, 16)))
+    return Cohort(covariates, outcome, np.hstack([snps, local * group[:, None]]) * 1.0, [])
 
 
 def errors_of(circuit: Circuit, cohort: Cohort) -> tuple[float, float] | None:
@@ -58,13 +73,16 @@ def run(figures: Figures, seeds: int) -> None:
             yield " / ".join(str(len(row)) for row in given)
 
     rows = [list(cells(share)) for share in SHARES]
+    for circuit, seed in product((QUICK, DEEP), range(_CLUSTERED * seeds)):
+        errors.extend(filter(None, [errors_of(circuit, clustered(seed))]))
     snps, worst = np.max(errors, axis=0)
     figures.add(
         f"Studies answered, of {len(SIZES) * seeds}: default / deep",
         ["cases", *(f"spread {spread}" for spread in SPREADS)],
         rows,
         f"The circuit on NumPy with simulated noise, for {' and '.join(map(str, SIZES))} people. "
-        f"The rest were refused. The largest error in any z that was given: {snps:.3f} for "
-        f"SNPs, and {worst:.3f} for features made to follow the covariates.",
+        f"The rest were refused. With {_CLUSTERED * seeds} more that have a small group of its own "
+        f"risk, the largest error in any z that was given: {snps:.3f} for SNPs, and {worst:.3f} "
+        "for features made to follow the covariates.",
     )
     require(worst <= TOLERANCE, "the sweep")

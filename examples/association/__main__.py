@@ -29,7 +29,7 @@ def main() -> None:
 @options.covariates
 @options.columns
 @options.average
-@options.id_column
+@options.id_column(required=False)
 @click.option("--people", type=click.IntRange(20, MOST_PEOPLE), default=245, help="If synthetic.")
 @click.option("--snps", type=click.IntRange(1), default=10_643, help="If synthetic.")
 @click.option("--seed", type=click.IntRange(0), default=1, help="Of the synthetic data.")
@@ -60,10 +60,14 @@ def demo(
     python -m examples.association demo --plot scan.png
     python -m examples.association demo study.csv --outcome ill --covariates age --columns 'rs*'
     """
+    if files[1:] and not id_column:
+        raise click.UsageError("several files are matched by id: name its column with --id")
+    if out and out.exists() and any(map(out.samefile, files)):
+        raise click.UsageError(f"{out} is an input: give --out another name")
     if files and outcome and (columns or files[1:]):
         table = Table(files[0], id_column)
         found = features.read(files[1:] or files, id_column, columns, average)
-        cohort = gathered(table, found, covariates, outcome, case, numbered=not id_column)
+        cohort = gathered(table, found, covariates, outcome, case)
         if left_out := len(table.people) - len(cohort.outcome):
             click.echo(f"{left_out:,} people lack a covariate, outcome or features' row", err=True)
     elif files or outcome or case or covariates or columns or average or id_column:

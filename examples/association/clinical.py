@@ -14,10 +14,13 @@ from hushmeter_core.errors import InputError
 _USUAL_CASES = {("0", "1"): "1", ("1", "2"): "2"}  # the second is PLINK's
 
 
-def plan(
-    table: Table, patterns: Sequence[str], without: Collection[str], *, numbered: bool, deep: bool
-) -> Study:
+def plan(table: Table, patterns: Sequence[str], without: Collection[str], *, deep: bool) -> Study:
     """Of those people who have every covariate."""
+    if unknown := sorted(set(without) - set(table.people)):
+        raise InputError(
+            f"{table.path} has no {unknown[0]!r} to leave out: list ids as it spells them, one on "
+            "each line"
+        )
     names = table.matching(patterns)
     complete = np.ones(len(table.people), bool)
     for name in names:
@@ -32,15 +35,15 @@ def plan(
         )
     design = _design(table, names, places(table.people, people, str(table.path)))
     whitened(design)  # refuses now, before keys are made
-    return Study(people, len(table.people) if numbered else 0, names, design.shape[1], deep)
+    return Study(people, names, design.shape[1], deep)
 
 
 def covariates(table: Table, study: Study) -> Reals:
-    return _design(table, study.covariates, study_rows(table.people, study, str(table.path)))
+    return _design(table, study.covariates, places(table.people, study.people, str(table.path)))
 
 
 def outcome(table: Table, study: Study, name: str, case: str | None) -> Reals:
-    column = table.column(name, study_rows(table.people, study, str(table.path)))
+    column = table.column(name, places(table.people, study.people, str(table.path)))
     if len(lacking := np.flatnonzero(column.codes < 0)):
         raise _absent(column.where, [study.people[row] for row in lacking])
     values = column.values if column.is_text else [f"{n:g}" for n in np.unique(column.numbers())]
@@ -54,15 +57,6 @@ def outcome(table: Table, study: Study, name: str, case: str | None) -> Reals:
     if column.is_text:
         return column.mapped([value == case for value in values])
     return np.asarray(column.numbers() == np.unique(column.numbers())[values.index(case)], float)
-
-
-def study_rows(people: Sequence[str], study: Study, where: str) -> list[int]:
-    if study.numbered and list(people) != [str(n + 1) for n in range(study.numbered)]:
-        raise InputError(
-            f"the study goes by row, so {where} must have the same {study.numbered:,} rows as the "
-            "covariates, and no --id. Otherwise plan the study with --id"
-        )
-    return places(people, study.people, where)
 
 
 def places(people: Sequence[str], wanted: Sequence[str], where: str) -> list[int]:

@@ -14,29 +14,22 @@ from hushmeter_core.errors import InputError
 
 
 def gathered(
-    table: Table,
-    features: Features,
-    covariates: Sequence[str],
-    outcome: str,
-    case: str | None,
-    *,
-    numbered: bool,
+    table: Table, features: Features, covariates: Sequence[str], outcome: str, case: str | None
 ) -> Cohort:
     """Of the people who have an outcome, every covariate, and a row of features."""
     if outcome in table.matching(covariates):
         raise InputError(f"{outcome} is the outcome: leave it out of --covariates")
     known = zip(table.people, table.column(outcome).codes >= 0, strict=True)
     without = {person for person, has_outcome in known if not has_outcome}
-    if not numbered:
-        without |= set(table.people) - set(features.people)
-    study = clinical.plan(table, covariates, without, numbered=numbered, deep=False)
+    without |= set(table.people) - set(features.people)
+    study = clinical.plan(table, covariates, without, deep=False)
     cases = clinical.outcome(table, study, outcome, case)
     return Cohort(clinical.covariates(table, study), cases, features.of(study), features.labels)
 
 
 def study_of(cohort: Cohort, deep: bool) -> Study:
     people, columns = cohort.covariates.shape
-    return Study([str(n + 1) for n in range(people)], people, [], columns, deep)
+    return Study([str(n + 1) for n in range(people)], [], columns, deep)
 
 
 def play(cohort: Cohort, deep: bool) -> Findings:

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from examples.association.clinical import study_rows
+from examples.association.clinical import places
 from examples.association.parties import Label
 from examples.association.study import Reals, Study
 from examples.association.tables import Column, Table
+from examples.vcf_checks import chromosomes, require_whole
 from hushmeter_core.errors import InputError, UnavailableError
 
 _CALL = re.compile(r"([ACGTDI])[/| ]?([ACGTDI])")
@@ -27,7 +28,7 @@ class Features:
     labels: list[Label]
 
     def of(self, study: Study) -> Reals:
-        return self.values[study_rows(self.people, study, "the features' input")]
+        return self.values[places(self.people, study.people, "the features' input")]
 
 
 def read(
@@ -99,14 +100,22 @@ def _vcf(path: Path) -> Features:
     """Each alternative allele is a feature. A call with any allele missing is missing."""
     reader, labels, columns = _extra("cyvcf2").VCF, [], []
     try:
+        require_whole(path)
         variants = reader(str(path))
+        # cyvcf2 crashes on a malformed record that starts an undeclared chromosome.
+        for chromosome in chromosomes(path):
+            variants.add_to_header(f"##contig=<ID={chromosome}>")
         for variant in variants:
             alleles = variant.genotype.array()[:, :-1]  # the last column is the phase
+            if alleles.max() > len(variant.ALT):
+                raise ValueError(f"{variant.CHROM}:{variant.POS} calls an allele that it lacks")
             for number, allele in enumerate(variant.ALT, 1):
                 name = variant.ID or f"{variant.CHROM}:{variant.POS}"
                 labels.append(Label(name, allele, variant.CHROM, variant.POS))
                 counts = (alleles == number).sum(axis=1)
                 columns.append(np.where((alleles == -1).any(axis=1), np.nan, counts))
+    except InputError:
+        raise
     except Exception as error:  # cyvcf2 raises nothing narrower
         raise InputError(f"{path} is not a VCF with calls ({error}): check the file") from None
     return Features(list(variants.samples), np.array(columns).T, labels)

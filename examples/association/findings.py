@@ -14,6 +14,7 @@ from hushmeter_core.errors import RangeError
 TOLERANCE = 0.05
 """Of z, or of its ratio beyond ±1. The limits below keep to it in the benchmark's sweep."""
 _MOST_BIAS = 0.1
+_MOST_LOCAL_STEP = 0.092  # in log-odds. A z can be off by a little over half of it.
 _MOST_REMAINDER = 0.01
 _LEAST_VARIANCE = 0.02  # of a feature's own, once the covariates have explained what they can
 _MOST_VARIANCE_ERROR = 0.02
@@ -28,12 +29,8 @@ class Findings:
 
 
 def interpret(circuit: Circuit, layout: Layout, count: int, slots: Iterator[Reals]) -> Findings:
-    """`slots` decrypts as it is read, so nothing more is decrypted once a diagnostic fails."""
-    try:
-        diagnostics = [float(next(slots).mean()) for _ in range(DIAGNOSTICS)]
-    except RangeError:
-        diagnostics = [np.inf] * DIAGNOSTICS
-    excursion, remainder, decrement, drift = diagnostics
+    """`slots` decrypts as it is read, so no feature's result is decrypted if a diagnostic fails."""
+    excursion, remainder, decrement, drift, fourth = (_number(slots) for _ in range(DIAGNOSTICS))
     weaker = "leave out or coarsen the covariate that all but decides the outcome"
     if not -_NOISE < excursion < 1:
         raise RangeError(
@@ -46,10 +43,16 @@ def interpret(circuit: Circuit, layout: Layout, count: int, slots: Iterator[Real
     cure = weaker if circuit.refines else "plan the study again with --deep"
     if not -_NOISE < remainder < _MOST_REMAINDER:
         raise RangeError(f"the covariates are too strong for this circuit's inverse: {cure}")
-    if not step < most:
+    if not (step < most and abs(drift) < MAGNIFIED):
         raise RangeError(
             f"the covariates' fit has not converged (a step of {step:.2g} is left, and {most:.2g} "
             f"is allowed): {cure}"
+        )
+    # The fourth moment over the second is the square of the step where that is concentrated.
+    if not abs(fourth) < _MOST_LOCAL_STEP**2 * MAGNIFIED * abs(decrement) + _NOISE / 10:
+        raise RangeError(
+            "the covariates' fit has not converged for a few people, such as a small category or "
+            f"outliers: {'merge that category, or drop them' if circuit.refines else cure}"
         )
     size = layout.diagonals(count) * layout.lanes
     results = [values.reshape(-1, size).mean(axis=0) for values in slots]
@@ -59,6 +62,13 @@ def interpret(circuit: Circuit, layout: Layout, count: int, slots: Iterator[Real
     sound = variance / FEATURE_NORM**2 > max(_LEAST_VARIANCE, remainder / _MOST_VARIANCE_ERROR)
     z = score / np.sqrt(np.where(sound, variance, np.nan))
     return Findings(z.round(3), step, max(remainder, 0))
+
+
+def _number(slots: Iterator[Reals]) -> float:
+    try:
+        return float(next(slots).mean())
+    except RangeError:
+        return np.inf
 
 
 def minus_log_p(z: float) -> float:

@@ -28,14 +28,15 @@ def output(default: str) -> Callable[[Command], Command]:
     )
 
 
+def id_column(*, required: bool) -> Callable[[Command], Command]:
+    """Rows are never paired by their order, since nothing would show that one file was sorted."""
+    return click.option(
+        "--id", "id_column", metavar="COLUMN", required=required, help="Names a table's people."
+    )
+
+
 public = click.option(
     "--public", type=IN_FILE, default="public.key", show_default=True, help="From `keygen`."
-)
-id_column = click.option(
-    "--id",
-    "id_column",
-    metavar="COLUMN",
-    help="Names the person. Otherwise rows go by their order.",
 )
 covariates = click.option(
     "--covariates", metavar="A,B", callback=_names, help="Columns of numbers or of categories."

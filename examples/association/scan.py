@@ -13,9 +13,9 @@ from examples.association.null_model import Fit, NullModel, Outcome
 from examples.association.study import Circuit, Layout
 from hushmeter.ckks import Ciphertext
 
-DIAGNOSTICS = 4
+DIAGNOSTICS = 5
 MAGNIFIED = 64
-"""Two diagnostics are small, and this lifts them above the noise."""
+"""Three diagnostics are small, and this or its square lifts them above the noise."""
 
 
 def scan(
@@ -39,6 +39,7 @@ def scan(
     per_person = model.outcome.gain * (MAGNIFIED / layout.people)
     yield dot(applied(left, [entry * per_person for entry in gradient]), solved)
     yield dot(applied(left, model.drift(fit, per_person * model.outcome.root_gain)), solved)
+    yield _unevenness(model, applied(fit.powers[:-2], gradient))
 
     diagonals = layout.diagonals(count)
     weighting = _weighting(model, fit, circuit.feature_level, diagonals)
@@ -62,6 +63,16 @@ def _excursion(model: NullModel, fit: Fit) -> Ciphertext:
     for _ in range(5):
         powers = [power * power for power in powers]
     return model.over_people(total(powers))
+
+
+def _unevenness(model: NullModel, step: Vector) -> Ciphertext:
+    """The step's mean fourth power. Its mean square hides a long step for a small group."""
+    factor = model.outcome.root_gain * (MAGNIFIED**2 / model.layout.people) ** 0.25
+    level = step[0].level + 1
+    blocks = zip(*model.basis, strict=True)
+    steps = [dot([entry.at(level) * factor for entry in block], step) for block in blocks]
+    squares = [each * each for each in steps]
+    return model.over_people(dot(squares, squares))
 
 
 def _weighting(model: NullModel, fit: Fit, level: int, diagonals: int) -> list[Vector]:

@@ -16,14 +16,14 @@ from examples.messages import pack, unpack
 @click.command()
 @click.argument("table", type=IN_FILE)
 @options.covariates
-@options.id_column
+@options.id_column(required=True)
 @click.option("--without", type=IN_FILE, help="People to leave out, one on each line.")
 @options.deep
 @options.output("study.plan")
 def plan(
     table: Path,
     covariates: list[str],
-    id_column: str | None,
+    id_column: str,
     without: Path | None,
     deep: bool,
     out: Path,
@@ -35,8 +35,8 @@ def plan(
     """
     rows = Table(table, id_column)
     lines = without.read_text("utf-8-sig", "replace").splitlines() if without else []
-    dropped = set(map(str.strip, lines))
-    study = clinical.plan(rows, covariates, dropped, numbered=not id_column, deep=deep)
+    dropped = set(map(str.strip, lines)) - {""}
+    study = clinical.plan(rows, covariates, dropped, deep=deep)
     write_message(out, pack(study))
     click.echo(f"{len(study.people):,} of {len(rows.people):,} people take part", err=True)
 
@@ -61,45 +61,48 @@ def keygen(study: Path, secret: Path, public: Path, keys: Path) -> None:
 
 @click.command()
 @click.argument("table", type=IN_FILE)
-@options.id_column
+@options.id_column(required=True)
 @options.public
 @options.output("covariates.enc")
-def encrypt_covariates(table: Path, id_column: str | None, public: Path, out: Path) -> None:
+def encrypt_covariates(table: Path, id_column: str, public: Path, out: Path) -> None:
     """Clinic: encrypt the planned covariates.
 
     \b
     python -m examples.association encrypt-covariates clinic.csv --id person
     """
-    party = _holder(public, id_column)
-    party.encrypt_covariates(clinical.covariates(Table(table, id_column), party.study), out)
+    party = Party(public)
+    values = clinical.covariates(Table(table, id_column), party.study)
+    party.encrypt_covariates(
+        values, out, f"{', '.join(party.study.covariates) or 'none'} of {table.name}"
+    )
 
 
 @click.command()
 @click.argument("table", type=IN_FILE)
 @click.option("--outcome", metavar="COLUMN", required=True, help="It has two values.")
 @options.case
-@options.id_column
+@options.id_column(required=True)
 @options.public
 @options.output("outcome.enc")
 def encrypt_outcome(
-    table: Path, outcome: str, case: str | None, id_column: str | None, public: Path, out: Path
+    table: Path, outcome: str, case: str | None, id_column: str, public: Path, out: Path
 ) -> None:
     """Registry: encrypt who is a case.
 
     \b
     python -m examples.association encrypt-outcome registry.csv --id person --outcome asthma
     """
-    party = _holder(public, id_column)
-    party.encrypt_outcome(
-        clinical.outcome(Table(table, id_column), party.study, outcome, case), out
-    )
+    party = Party(public)
+    cases = clinical.outcome(Table(table, id_column), party.study, outcome, case)
+    party.encrypt_outcome(cases, out, f"{outcome}{f' = {case}' if case else ''} of {table.name}")
+    click.echo(f"{cases.sum():,.0f} of {len(cases):,} people are cases", err=True)
 
 
 @click.command()
 @click.argument("files", type=IN_FILE, nargs=-1, required=True)
 @options.columns
 @options.average
-@options.id_column
+@options.id_column(required=False)
 @options.public
 @options.output("features.enc")
 def encrypt_features(
@@ -115,9 +118,12 @@ def encrypt_features(
     \b
     python -m examples.association encrypt-features genotypes.bed
     """
-    party = Party(public) if all(map(features.names_people, files)) else _holder(public, id_column)
+    if not id_column and not all(map(features.names_people, files)):
+        raise click.UsageError("a table's people are matched by id: name its column with --id")
+    party = Party(public)
     found = features.read(files, id_column, columns, average)
-    party.encrypt_features(values := found.of(party.study), found.labels, out)
+    source = ", ".join(path.name for path in files)
+    party.encrypt_features(values := found.of(party.study), found.labels, out, source)
     note_missing(values)
 
 
@@ -152,11 +158,12 @@ def decrypt(results: Path, secret: Path, public: Path, plot: Path | None) -> Non
     \b
     python -m examples.association decrypt results.enc --plot scan.png > scan.csv
     """
-    labels, findings = Party(public).decrypt(secret, results)
-    click.echo(report.table(labels, findings.z), nl=False)
+    heading, findings = Party(public).decrypt(secret, results)
+    click.echo("\n".join(heading.sources), err=True)
+    click.echo(report.table(heading.labels, findings.z), nl=False)
     note_withheld(findings.z)
     if plot:
-        report.manhattan(labels, findings.z, plot)
+        report.manhattan(heading.labels, findings.z, plot)
 
 
 def note_missing(values: Reals) -> None:
@@ -171,17 +178,6 @@ def note_withheld(z: Reals) -> None:
             "or 1%, or follow the covariates too closely (--deep allows closer ones)",
             err=True,
         )
-
-
-def _holder(public: Path, id_column: str | None) -> Party:
-    """Row numbers could pass for ids like 1, 2, 3, and pair the wrong people."""
-    party = Party(public)
-    if bool(party.study.numbered) == bool(id_column):
-        cure = (
-            "goes by row: leave out --id" if id_column else "goes by id: name its column with --id"
-        )
-        raise click.UsageError(f"the study {cure}")
-    return party
 
 
 STEPS = [plan, keygen, encrypt_covariates, encrypt_outcome, encrypt_features, evaluate, decrypt]

@@ -2,20 +2,29 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
-from hushmeter_core.errors import FormatError
+from hushmeter_core.envelope import kind_of
+from hushmeter_core.errors import FormatError, InputError
 
 _LENGTH_BYTES = 8
+_HEAD_BYTES = 64
 
 
-def write(path: Path, *parts: Iterable[bytes]) -> None:
-    """A reader finds the old content or all of the new."""
+def write(path: Path, heading: bytes, messages: Iterable[bytes]) -> None:
+    """A reader finds the old content or all of the new. Only a file of its kind is replaced."""
+    if path.exists():
+        with path.open("rb") as old:
+            head = old.read(_LENGTH_BYTES + _HEAD_BYTES)
+        if head and kind_of(head[_LENGTH_BYTES:]) != kind_of(heading):
+            raise InputError(
+                f"{path} holds something else, and would be overwritten: choose another name"
+            )
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         with (draft := Path(folder, "draft")).open("wb") as file:
-            for part in parts:
-                for message in part:
-                    file.writelines([len(message).to_bytes(_LENGTH_BYTES, "little"), message])
+            for message in chain([heading], messages):
+                file.writelines([len(message).to_bytes(_LENGTH_BYTES, "little"), message])
         draft.replace(path)
 
 

@@ -116,7 +116,6 @@ class Layout:
 
 class Study(msgspec.Struct, frozen=True):
     people: Annotated[list[str], msgspec.Meta(min_length=2, max_length=MOST_PEOPLE)]
-    numbered: int  # how many rows each file has, where people go by their row; otherwise 0
     covariates: list[str]  # by name
     columns: Annotated[int, msgspec.Meta(ge=0, le=MOST_COVARIATES)]  # once categories are coded
     deep: bool

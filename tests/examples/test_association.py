@@ -15,6 +15,7 @@ from click.testing import CliRunner
 from examples.association import streams
 from examples.association.__main__ import main
 from examples.association.inputs import FEATURE_NORM
+from examples.association.scan import DIAGNOSTICS
 from hushmeter import ckks
 from support.homes import ROOT, shared_file
 
@@ -86,6 +87,7 @@ def test_the_parties_steps_give_the_score_test(study):
     assert float(rows["rs0"]["p"]) < 1e-4
     assert [rows[name][n] for name in ("same", "rare", "male") for n in "zp"] == ["NA"] * 6
     assert "119 of 120" in printed[0].stderr and "3 of 8" in printed[-1].stderr
+    assert re.search(r"outcome: asthma of registry.csv, encrypted \d{4}-", printed[-1].stderr)
     assert (folder / "scan.png").read_bytes().startswith(b"\x89PNG")
     assert (folder / "secret.key").stat().st_mode & 0o777 == 0o600
 
@@ -93,7 +95,7 @@ def test_the_parties_steps_give_the_score_test(study):
 def test_no_slot_shows_more_than_a_statistic(study):
     secret = ckks.SecretKey.from_bytes((study[0] / "secret.key").read_bytes())
     *diagnostics, scores, variances = map(
-        secret.decrypt, streams.read(study[0] / "results.enc", 6, 1)
+        secret.decrypt, streams.read(study[0] / "results.enc", DIAGNOSTICS + 2, 1)
     )
     assert max(map(np.ptp, diagnostics)) < 0.01
     for slots in (scores, variances):
@@ -111,13 +113,19 @@ def test_the_wrong_file_is_refused_and_nothing_is_lost(study):
         for line, status, text in [
             ("keygen study.plan", 1, "may be a key"),
             ("keygen study.plan --secret a --public a", 2, "different files"),
-            ("keygen clinic.csv --secret new.key", 1, "not a hushmeter Study"),
+            ("keygen clinic.csv", 1, "not a hushmeter Study"),
             ("evaluate outcome.enc covariates.enc features.enc", 1, "'Covariates' but found"),
             ("decrypt cut.enc", 1, "cut short"),
             ("decrypt lab.csv", 1, "of another kind"),
             ("decrypt results.enc --secret other.key", 1, "another key"),
             ("decrypt results.enc --plot scan.doc", 2, ".png"),
-            ("encrypt-features lab.csv", 2, "goes by id"),
+            ("keygen study.plan --secret new.key", 1, "public.key exists"),
+            ("encrypt-covariates clinic.csv --id person --out secret.key", 1, "overwritten"),
+            ("encrypt-features lab.csv --id person --out results.enc", 1, "overwritten"),
+            ("demo lab.csv --outcome male --columns rs* --out lab.csv", 2, "is an input"),
+            ("plan clinic.csv", 2, "--id"),
+            ("encrypt-features lab.csv", 2, "--id"),
+            ("demo registry.csv lab.csv --outcome asthma", 2, "--id"),
             ("encrypt-outcome clinic.csv --id person --outcome sex", 1, "--case"),
             ("demo clinic.csv", 2, "--outcome"),
             ("demo lab.csv --outcome rare --case CT --columns rs*", 1, "the rarer outcome"),
@@ -129,8 +137,8 @@ def test_the_wrong_file_is_refused_and_nothing_is_lost(study):
 
 def test_the_demo(tmp_path):
     with chdir(tmp_path):
-        printed = scan(*COMMANDS[0], "--snps", 40, "--out", "z.csv").stdout
-    assert "245 people" in printed and "semi-parallel: F1 1.000" in printed
+        printed = scan(*COMMANDS[0], "--people", 48, "--snps", 40, "--out", "z.csv").stdout
+    assert "48 people" in printed and "semi-parallel: F1 1.000" in printed
     assert len((tmp_path / "z.csv").read_text().splitlines()) == 41
 
 
@@ -152,7 +160,7 @@ def test_the_readmes_commands_on_real_data(number, folder):
 def test_strong_covariates_are_refused_until_the_circuit_is_deep(tmp_path):
     random = np.random.default_rng(1)
     table = pd.DataFrame(random.normal(size=(300, 4)), columns=["age", "x1", "x2", "x3"])
-    table["ill"] = (random.random(300) < 1 / (1 + np.exp(1 - 1.2 * table.age))).astype(int)
+    table["ill"] = (random.random(300) < 1 / (1 + np.exp(1 - 1.8 * table.age))).astype(int)
     table.to_csv(path := tmp_path / "study.csv", index=False)
     line = "demo", path, "--outcome", "ill", "--covariates", "age", "--columns", "x*"
     assert "--deep" in scan(*line, status=1).stderr

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bench.examples.association_sweep import awkward, errors_of
+from bench.examples.association_sweep import awkward, clustered, errors_of
 from bench.examples.association_twin import rehearse
 from examples.association import features, plaintext, synthetic
 from examples.association.demo import gathered
@@ -71,6 +71,13 @@ def test_a_fit_that_has_not_converged_is_refused():
     assert agreement(DEEP, cohort).error < 0.005
 
 
+@pytest.mark.parametrize(("circuit", "seed"), [(QUICK, 6), (DEEP, 86)])
+def test_a_long_step_for_a_small_group_is_refused(circuit, seed):
+    """Its mean square passes, and the z of a SNP that varies only there is off by over 0.05."""
+    with pytest.raises(RangeError, match="small category"):
+        rehearse(circuit, clustered(seed))
+
+
 def test_collinear_covariates_are_refused():
     cohort = synthetic.cohort(100, 4, 1)
     with pytest.raises(InputError, match="follows from the others"):
@@ -94,12 +101,12 @@ def test_asthma():
     path = shared_file("data/genomics/asthma.csv")
     found = features.read([path], None, ["rs*", "hopo*"], False)
     names = ["gender", "age", "bmi", "smoke"]
-    cohort = gathered(Table(path, None), found, names, "casecontrol", None, numbered=True)
+    cohort = gathered(Table(path, None), found, names, "casecontrol", None)
     assert cohort.features.shape == (1559, 51) and cohort.outcome.sum() == 328
     same = agreement(QUICK, cohort, 8192)
     assert same.f1 == 1 and same.error < 0.005
     # Two countries have only cases.
-    cohort = gathered(Table(path, None), found, ["country"], "casecontrol", None, numbered=True)
+    cohort = gathered(Table(path, None), found, ["country"], "casecontrol", None)
     assert errors_of(QUICK, cohort) is None
 
 
@@ -107,6 +114,6 @@ def test_london():
     homes = shared_file("data/london/households.csv")
     found = features.read(sorted(homes.parent.glob("year-*.csv")), "LCLid", ["*:00"], True)
     table = Table(homes, "LCLid")
-    cohort = gathered(table, found, ["Acorn_grouped"], "stdorToU", "ToU", numbered=False)
+    cohort = gathered(table, found, ["Acorn_grouped"], "stdorToU", "ToU")
     assert cohort.features.shape == (187, 48) and cohort.outcome.sum() == 99
     assert agreement(QUICK, cohort).error < 0.005

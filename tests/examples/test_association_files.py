@@ -86,6 +86,10 @@ def test_plink_and_vcf(saved, tmp_path):
         assert found.people == list("abc")
         assert found.labels == [Label("rs1", "T", "2", 5), Label("rs2", "G", "2", 9)]
         assert_array_equal(found.values, calls)
+    for call, cause in [("0/0 0/1", "no record of 12"), ("0/2", "allele that"), ("x/1", "is not")]:
+        text = head.replace("ID=2", "ID=1") + rows.replace("0/0", call, 1).replace(" ", "\t")
+        with pytest.raises(InputError, match=cause):
+            features.read([saved(text, "g.vcf")], None, [], False)
     for name in ("g.bed", "g.vcf"):
         with pytest.raises(InputError, match="is not"):
             features.read([saved("rubbish", name)], None, [], False)
@@ -94,23 +98,22 @@ def test_plink_and_vcf(saved, tmp_path):
 def test_people_are_matched_or_the_file_is_refused(saved):
     rows = "id,town,age,ill\na,x,1,2\nb,None,5,1\nc,z,2,2.0\nd,x,,1\ne,x,7,1\nf,z,3,1\ng,w,1,\n"
     table = Table(saved(rows), "id")
-    study = clinical.plan(table, ["town", "age"], {"g"}, numbered=False, deep=False)
+    study = clinical.plan(table, ["town", "age"], {"g"}, deep=False)
     assert study.people == list("abcef") and study.columns == 3
     assert_array_equal(clinical.covariates(table, study)[:3], [[1, 0, 1], [0, 0, 5], [0, 1, 2]])
     assert_array_equal(clinical.outcome(table, study, "ill", None), [1, 0, 1, 0, 0])
     assert_array_equal(clinical.outcome(table, study, "ill", "1"), [0, 1, 0, 1, 1])
-    everyone = clinical.plan(table, [], (), numbered=False, deep=False)
-    by_row = clinical.plan(Table(table.path, None), [], (), numbered=True, deep=False)
+    everyone = clinical.plan(table, [], (), deep=False)
     many = Table(saved("town\n" + "".join(f"t{n % 17}\n" for n in range(99)), "many.csv"), None)
     mixed = Table(saved("sex\nMale\nmale\nFemale\n", "mixed.csv"), None)
     for refused, cause in [
-        (lambda: clinical.plan(mixed, ["sex"], (), numbered=True, deep=False), "spell them"),
+        (lambda: clinical.plan(mixed, ["sex"], (), deep=False), "spell them"),
         (lambda: clinical.outcome(table, everyone, "ill", None), "lacks 1 .* such as g"),
         (lambda: clinical.outcome(table, study, "town", "x"), "3 values"),
-        (lambda: clinical.study_rows(list("abce"), study, "it"), "such as f"),
-        (lambda: clinical.study_rows(list("abceff"), study, "it"), "several rows for 'f'"),
-        (lambda: clinical.study_rows(list("12345678"), by_row, "it"), "same 7 rows"),
-        (lambda: clinical.plan(many, ["town"], (), numbered=True, deep=False), "16 columns"),
+        (lambda: clinical.places(list("abce"), study.people, "it"), "such as f"),
+        (lambda: clinical.places(list("abceff"), study.people, "it"), "several rows for 'f'"),
+        (lambda: clinical.plan(table, [], {"G"}, deep=False), "no 'G' to leave out"),
+        (lambda: clinical.plan(many, ["town"], (), deep=False), "16 columns"),
     ]:
         with pytest.raises(InputError, match=cause):
             refused()
