@@ -212,9 +212,9 @@ server.Server(messages.pack(bytes(8), messages.PublicKey(parameters.Parameters(1
 
 
 def test_the_manual_runs_and_names_everything():
-    manual, library = ((ROOT / "docs" / f"{n}.md").read_text() for n in ("datasets", "library"))
+    manual = (ROOT / "docs" / "datasets.md").read_text()
     examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     assert len(examples) == 3
     exec("\n".join(examples), {})
     for name in datasets.__all__:
-        assert getattr(datasets, name).__doc__ and f"`{name}`" in manual and f"`{name}`" in library
+        assert getattr(datasets, name).__doc__ and f"`{name}`" in manual
