@@ -30,8 +30,8 @@ def main() -> None:
 @options.columns
 @options.average
 @options.id_column(required=False)
-@click.option("--people", type=click.IntRange(20, MOST_PEOPLE), default=245, help="If synthetic.")
-@click.option("--snps", type=click.IntRange(1), default=10_643, help="If synthetic.")
+@click.option("--people", type=click.IntRange(20, MOST_PEOPLE), default=245, help="To simulate.")
+@click.option("--snps", type=click.IntRange(1), default=10_643, help="To simulate.")
 @click.option("--seed", type=click.IntRange(0), default=1, help="Of the synthetic data.")
 @options.deep
 @click.option("--out", type=OUT_FILE, help="Write every z and p here, as CSV.")
@@ -53,8 +53,8 @@ def demo(
 ) -> None:
     """Play every party, and compare with the same method in the clear.
 
-    TABLE has the outcome, the covariates and, unless other files do, the features. Without it the
-    data is synthetic, of the paper's size.
+    TABLE has the outcome and the covariates. The features are in the FEATURES files, or else in the
+    columns of TABLE that --columns names. Without TABLE the data is synthetic, of the paper's size.
 
     \b
     python -m examples.association demo --plot scan.png

@@ -30,6 +30,9 @@ def plan(
 ) -> None:
     """Clinic: list the people who have every covariate. The plan is public.
 
+    A covariate of text is categorical, and makes a column for each category but the first. A study
+    has at most 10,000 people and 15 columns in all. Collinear covariates are refused.
+
     \b
     python -m examples.association plan clinic.csv --id person --covariates age,sex
     """
@@ -89,6 +92,8 @@ def encrypt_outcome(
 ) -> None:
     """Registry: encrypt who is a case.
 
+    There must be at least 10 cases and 10 controls, and each must be at least 5% of the people.
+
     \b
     python -m examples.association encrypt-outcome registry.csv --id person --outcome asthma
     """
@@ -114,6 +119,9 @@ def encrypt_features(
     out: Path,
 ) -> None:
     """Laboratory: encrypt features from tables, PLINK .bed or VCF.
+
+    Several files hold the same features, of more people or more occasions. A missing value counts
+    as its feature's mean.
 
     \b
     python -m examples.association encrypt-features genotypes.bed
@@ -154,6 +162,9 @@ def evaluate(
 @options.plot
 def decrypt(results: Path, secret: Path, public: Path, plot: Path | None) -> None:
     """Analyst: print z and p as CSV, unless the approximations failed.
+
+    It also says which files the results came from, and when each was encrypted. A feature that
+    barely varies, or follows the covariates too closely, gets NA. docs/ckks.md has the limits.
 
     \b
     python -m examples.association decrypt results.enc --plot scan.png > scan.csv

@@ -102,8 +102,9 @@ def keygen(secret: Path, public: Path) -> None:
 def encrypt(templates_file: Path, public: Path, scenario: int, out: Path, no_labels: bool) -> None:
     """Contributor: encrypt templates for one requester.
 
-    A text file has a template on each line, as 256 hex digits or 1,024 bits, after an optional
-    label and a comma. A .npy file has rows of 1,024 bits or 128 bytes. Labels are encrypted too.
+    A UTF-8 file has a template on each line, as 256 hex digits or 1,024 bits, after an optional
+    label and a comma. A .npy file has rows of 1,024 bits, or of 128 bytes from numpy.packbits.
+    Labels are encrypted too.
     """
     found, contributor = templates.read(templates_file), Contributor(public.read_bytes())
     for label, bits in sorted(found, key=lambda _: os.urandom(16)):
