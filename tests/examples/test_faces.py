@@ -198,7 +198,7 @@ def test_encrypted_olivetti_images_are_decided_as_in_floating_point(olivetti):
     assert decided(FaceModel.of(trained), few, probes) == expected == ["1", None]
 
 
-@pytest.mark.skipif(not os.environ.get("HUSHMETER_FACES"), reason="set HUSHMETER_FACES=1: 20 min")
+@pytest.mark.skipif(not os.environ.get("HUSHMETER_FACES"), reason="set HUSHMETER_FACES=1: 15 min")
 @pytest.mark.timeout(3600)
 def test_every_held_out_olivetti_image_encrypted(olivetti):
     lines = faces(f"demo --faces {olivetti[0]} --all --params insecure768").splitlines()
