@@ -97,9 +97,12 @@ def test_no_slot_shows_more_than_a_statistic(study):
     *diagnostics, scores, variances = map(
         secret.decrypt, streams.read(study[0] / "results.enc", DIAGNOSTICS + 2, 1)
     )
-    assert max(map(np.ptp, diagnostics)) < 0.01
+    # Each lane sums with noise of its own, whose deviation in the magnified drift is 0.002.
+    for slots, between_lanes in zip(diagnostics, [1e-4, 1e-4, 2e-3, 0.025, 2e-4], strict=True):
+        rows = slots.reshape(128, -1)  # a row for each person
+        assert np.ptp(rows, axis=0).max() < 0.003 and np.ptp(rows.mean(axis=0)) < between_lanes
     for slots in (scores, variances):
-        rows = slots.reshape(128, -1) / FEATURE_NORM  # a row for each person
+        rows = slots.reshape(128, -1) / FEATURE_NORM
         assert np.ptp(rows, axis=0).max() < 0.01 and np.abs(rows[:, 8:]).max() < 0.01
         assert rows[0, 0] > 0.5
 
