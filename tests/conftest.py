@@ -11,6 +11,9 @@ from support.multikey import small_helper
 from support.rig import Rig
 
 os.environ[INSECURE_VARIABLE] = "1"
+# The tests start many processes. Each would compile the source anew, and spin BLAS threads.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")
