@@ -40,7 +40,9 @@ class Cluster:
 
     def __init__(self, address: str) -> None:
         if find_spec("distributed") is None:
-            raise UnavailableError("--scheduler needs Dask: run `pip install 'hushmeter[dask]'`")
+            raise UnavailableError(
+                "--scheduler needs Dask: run `pip install '.[dask]'` in hushmeter's checkout"
+            )
         self.address = address
         self._client = self._connect()
 

@@ -11,5 +11,5 @@ def load(module: str, extra: str) -> Any:
         return import_module(module)
     except ImportError:
         raise UnavailableError(
-            f"this step needs {module}: run `make examples`, or `pip install 'hushmeter[{extra}]'`"
+            f"this step needs {module}: run `make examples`, or `pip install '.[{extra}]'`"
         ) from None

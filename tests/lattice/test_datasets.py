@@ -208,7 +208,7 @@ sys.modules["seal"] = None
 server.Server(messages.pack(bytes(8), messages.PublicKey(parameters.Parameters(1), [], [])))
 """
     last = run(sys.executable, "-c", code).stderr.splitlines()[-1]
-    assert "UnavailableError" in last and "hushmeter[lattice]" in last
+    assert "UnavailableError" in last and "pip install '.[lattice]'" in last
 
 
 def test_the_manual_runs_and_names_everything():

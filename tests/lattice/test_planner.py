@@ -148,8 +148,8 @@ def test_without_seal_a_query_that_needs_it_says_what_to_install(home):
     outcome = run(sys.executable, "-c", script, *queries)
     assert not outcome.stderr
     skewness, cross, squares = outcome.stdout.splitlines()
-    assert "pip install 'hushmeter[lattice]'" in skewness
-    assert "pip install 'hushmeter[lattice]'" in cross and "--product" in cross
+    assert "pip install '.[lattice]'" in skewness
+    assert "pip install '.[lattice]'" in cross and "--product" in cross
     assert Decimal(squares) == sum(kwh(row[3]) ** 2 for row in FULL)
 
 

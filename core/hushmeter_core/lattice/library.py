@@ -6,7 +6,7 @@ from typing import Any
 
 from hushmeter_core.errors import UnavailableError
 
-INSTALL = "run `pip install 'hushmeter[lattice]'`"
+INSTALL = "run `pip install '.[lattice]'` in hushmeter's checkout"
 
 
 @cache
