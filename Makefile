@@ -41,11 +41,12 @@ fuzz:
 	@scripts/need-packages $(BUILD_TOOLS) clang libclang-rt-dev
 	@$(FIRMWARE) fuzz
 
+# One worker more than cores, since many tests wait for a broker, a server or the emulator.
 test: setup examples lint fuzz
 	@scripts/need-packages git valgrind zsh fish
 	@$(FIRMWARE) test
 	@scripts/build-zephyr
-	$(BIN)/pytest -n $(JOBS) --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -n $$(($(JOBS) + 1)) --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-dev .venv/installed-examples
 	@scripts/need-packages cppcheck
